@@ -1,0 +1,1 @@
+"""Numba kernels behind fastfeat: arrays and scalars in, no validation, no allocation, no threads."""

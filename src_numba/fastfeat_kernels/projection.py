@@ -1,0 +1,68 @@
+"""Centre rows and multiply them by a matrix, in one read."""
+
+from fastfeat_kernels.jit import Array, Strided, kernel, subroutine
+from fastfeat_kernels.microkernel import ROWS, WIDTH, multiply, prefetch_share
+from fastfeat_kernels.vector import (
+    Vector,
+    is_finite,
+    lanes,
+    load,
+    load_clipped,
+    one_row,
+    splat,
+    store,
+    store_clipped,
+    zeros,
+)
+
+
+@subroutine
+def _centre(lines: Strided, shift: Array, by_line: bool, tile: Strided) -> None:
+    like = zeros(tile, 1, 1)
+    for line in range(lines.shape[0]):
+        for start in range(0, lines.shape[1], lanes(like)):
+            centre = splat(shift[line], like) if by_line else load(shift, (start,), like)
+            if start + lanes(like) <= lines.shape[1]:
+                values = load(lines, (line, start), like)
+            else:
+                values = load_clipped(lines, (line, start), like)
+            store(tile, (line, start), values - centre)
+
+
+@subroutine
+def _write(
+    rows: Strided, row: int, weights: Array, bias: Array, column: int, out: Strided, zero: Vector
+) -> bool:
+    values = multiply(rows, row, weights, 0, zero) + load(bias, (column,), one_row(zero))
+    store_clipped(out, (row, column), values)
+    return is_finite(values)
+
+
+@kernel
+def project(block: Strided, shift: Array, weights: Array, bias: Array, tile: Array, out: Strided) -> bool:
+    """Write `(block - shift) @ weights + bias` to `out`, and return whether all of it is finite.
+
+    `block` is contiguous along one axis and `out` along its rows. `weights` is cut into groups of WIDTH
+    vectors, (groups, n_features, WIDTH vectors); it, `shift` and `bias` are padded with zeros. `tile` is
+    zeroed scratch that lies like `block`: (rows, padded features), or (features, rows) if column-major.
+    """
+    by_column = block.strides[1] != block.itemsize
+    rows = (tile.T if by_column else tile[:, :])[:, : block.shape[1]]
+    step, finite = lanes(zeros(tile, 1, 1)), True
+    for start in range(0, block.shape[0], rows.shape[0]):
+        stop = start + rows.shape[0]
+        current, ahead, result = block[start:stop], block[stop : stop + rows.shape[0]], out[start:stop]
+        _centre(current.T if by_column else current, shift, by_column, tile)
+        n_shares = (result.shape[0] + ROWS - 1) // ROWS
+        for group in range(weights.shape[0]):
+            column, right = group * weights.shape[2], weights[group]
+            for row in range(0, result.shape[0], ROWS):
+                if group == 0:
+                    prefetch_share(ahead.T if by_column else ahead, row // ROWS, n_shares)
+                if out.shape[1] - column > 2 * step:
+                    finite &= _write(rows, row, right, bias, column, result, zeros(tile, ROWS, WIDTH))
+                elif out.shape[1] - column > step:
+                    finite &= _write(rows, row, right, bias, column, result, zeros(tile, ROWS, 2))
+                else:
+                    finite &= _write(rows, row, right, bias, column, result, zeros(tile, ROWS, 1))
+    return finite

@@ -1,0 +1,199 @@
+"""Explicit SIMD for kernels, in generic LLVM IR that serves AVX2, AVX-512 and NEON alike.
+
+A vector is a small matrix held in registers: one or more rows, each one or more registers wide. Every
+operation is unrolled over it as the IR is generated. Its shape and dtype are part of its type, so a
+subroutine is specialised by handing it an example value, by convention called `like`.
+
+Memory is addressed by an index tuple. Lanes run along the array's last axis, which must be contiguous, and
+rows along the axis before it.
+"""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, type_callable
+
+from fastfeat_kernels.emit import INT32, Emitter, Place, Value, VectorType, intp, operation, suffix
+from fastfeat_kernels.target import VECTOR_BYTES
+
+Vector = Any  # for annotations: values exist only in compiled code
+Registers = list[Value]
+
+
+def _zeros(vector: VectorType, operands: tuple[Any, ...]) -> tuple[Any, Any]:
+    return vector(*operands), lambda context, *_: context.get_constant_null(vector)
+
+
+@intrinsic(prefer_literal=True)
+def zeros(_: Any, example: Any, rows: Any, width: Any) -> Any:
+    """Return `rows` x `width` registers, both constants, in the dtype of an array or vector."""
+    count = VECTOR_BYTES * 8 // example.dtype.bitwidth
+    vector = VectorType(example.dtype, rows.literal_value, width.literal_value, count)
+    return _zeros(vector, (example, rows, width))
+
+
+@intrinsic
+def square(_: Any, like: VectorType) -> Any:
+    """Return zeros one register wide, with as many rows as lanes."""
+    return _zeros(VectorType(like.dtype, like.lanes, 1, like.lanes), (like,))
+
+
+@intrinsic
+def one_row(_: Any, like: VectorType) -> Any:
+    """Return zeros shaped like one row of `like`."""
+    return _zeros(VectorType(like.dtype, 1, like.width, like.lanes), (like,))
+
+
+@intrinsic
+def lanes(_: Any, vector: VectorType) -> Any:
+    """Return the length of a row, as a compile-time constant."""
+    return operation(types.intp, (vector,), lambda *_: intp(vector.width * vector.lanes))
+
+
+@intrinsic
+def splat(_: Any, scalar: Any, like: VectorType) -> Any:
+    """Fill a vector with one number."""
+
+    def body(emit: Emitter, value: Value, registers: Registers) -> Registers:
+        value = emit.context.cast(emit.builder, value, scalar, like.dtype)
+        return [emit.splat(value, like.lanes)] * len(registers)
+
+    return operation(like, (scalar, like), body)
+
+
+def _load(clipped: bool) -> Any:
+    def load(_: Any, array: Any, index: Any, like: VectorType) -> Any:
+        def body(_emit: Emitter, place: Place, _like: Registers) -> Registers:
+            return [place.read(offset, like.lanes, like.dtype, clipped) for offset in like.offsets]
+
+        return operation(like, (array, index, like), body)
+
+    return intrinsic(load)
+
+
+def _store(clipped: bool) -> Any:
+    def store(_: Any, array: Any, index: Any, vector: VectorType) -> Any:
+        def body(_emit: Emitter, place: Place, registers: Registers) -> None:
+            for offset, register in zip(vector.offsets, registers, strict=True):
+                place.write(offset, register, vector.dtype, clipped)
+
+        return operation(types.none, (array, index, vector), body)
+
+    return intrinsic(store)
+
+
+# load(array, index, like) and store(array, index, vector) convert between the two dtypes. The clipped forms
+# may overhang the end of the last two axes, where they read zeros and write nothing.
+load, load_clipped = _load(clipped=False), _load(clipped=True)
+store, store_clipped = _store(clipped=False), _store(clipped=True)
+
+
+@intrinsic
+def add_to(_: Any, array: Any, index: Any, vector: VectorType) -> Any:
+    """Add a vector into an array, in the array's precision."""
+
+    def body(emit: Emitter, place: Place, registers: Registers) -> None:
+        for offset, register in zip(vector.offsets, registers, strict=True):
+            old = place.read(offset, vector.lanes, array.dtype)
+            new = emit.builder.fadd(old, emit.convert(register, vector.dtype, array.dtype))
+            place.write(offset, new, array.dtype)
+
+    return operation(types.none, (array, index, vector), body)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start fetching one element's cache line into the second level. The index may lie outside the array."""
+
+    def body(emit: Emitter, place: Place) -> None:
+        address = emit.builder.bitcast(place.pointer((0, 0), 1), cgutils.voidptr_t)
+        emit.call("llvm.prefetch.p0", ir.VoidType(), address, INT32(0), INT32(2), INT32(1))
+
+    return operation(types.none, (array, index), body)
+
+
+@intrinsic
+def fma(_: Any, a: VectorType, b: VectorType, c: VectorType) -> Any:
+    """Return a * b + c."""
+
+    def body(emit: Emitter, *operands: Registers) -> Registers:
+        return [emit.elementwise("fmuladd", *three) for three in zip(*operands, strict=True)]
+
+    return operation(c, (a, b, c), body)
+
+
+@intrinsic
+def add_outer(_: Any, total: VectorType, left: Any, left_index: Any, right: Any, right_index: Any) -> Any:
+    """Return `total` plus the outer product of a column of `left` and a row of `right`."""
+
+    def body(emit: Emitter, old: Registers, column: Place, row: Place) -> Registers:
+        across = [row.read(offset, total.lanes, total.dtype) for offset in total.offsets[: total.width]]
+        new: Registers = []
+        for i in range(total.rows):
+            factor = column.read((i, 0), 1, total.dtype)
+            factor = emit.shuffle(factor, factor, [0] * total.lanes)
+            for register in across:
+                new.append(emit.elementwise("fmuladd", factor, register, old[len(new)]))
+        return new
+
+    return operation(total, (total, left, left_index, right, right_index), body)
+
+
+@intrinsic
+def transpose(_: Any, vector: VectorType) -> Any:
+    """Transpose a vector made by `square`."""
+    size, half = vector.lanes, vector.lanes // 2
+    zipped = [lane // 2 + size * (lane % 2) for lane in range(2 * size)]
+
+    def body(emit: Emitter, rows: Registers) -> Registers:
+        for _stage in range(size.bit_length() - 1):
+            rows = [
+                emit.shuffle(rows[i], rows[i + half], part)
+                for i in range(half)
+                for part in (zipped[:size], zipped[size:])
+            ]
+        return rows
+
+    return operation(vector, (vector,), body)
+
+
+@intrinsic
+def is_finite(_: Any, vector: VectorType) -> Any:
+    """Return whether no lane is NaN or infinite."""
+
+    def body(emit: Emitter, registers: Registers) -> Value:
+        builder = emit.builder
+        total = functools.reduce(builder.fadd, [builder.fsub(register, register) for register in registers])
+        mask = builder.fcmp_ordered("ord", total, total)
+        return emit.call(f"llvm.vector.reduce.and.{suffix(mask.type)}", ir.IntType(1), mask)
+
+    return operation(types.boolean, (vector,), body)
+
+
+def _define_operator(function: Callable[[Any, Any], Any], instruction: str) -> None:
+    """Define arithmetic between two vectors. An operand of one row is repeated for each row of the other."""
+
+    def result_type(a: Any, b: Any) -> VectorType | None:
+        if isinstance(a, VectorType) and isinstance(b, VectorType):
+            return a if a.rows >= b.rows else b
+        return None
+
+    def body(emit: Emitter, a: Registers, b: Registers) -> Registers:
+        apply = getattr(emit.builder, instruction)
+        return [apply(a[i % len(a)], b[i % len(b)]) for i in range(max(len(a), len(b)))]
+
+    @lower_builtin(function, VectorType, VectorType)
+    def generate(context: Any, builder: Any, signature: Any, args: list[Value]) -> Value:
+        return operation(signature.return_type, signature.args, body)[1](context, builder, signature, args)
+
+    type_callable(function)(lambda _context: result_type)
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
