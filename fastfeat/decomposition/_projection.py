@@ -1,0 +1,72 @@
+"""Linear maps of rows, and the estimator for one that the user supplies."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
+
+from fastfeat._base import Transformer
+from fastfeat._passes import require_rows, transform_rows
+from fastfeat.io._scan import open_source
+from fastfeat.io._source import Columns, Source
+from fastfeat.linalg._affine import Affine
+
+
+class LinearTransformer(ClassNamePrefixFeaturesOutMixin, Transformer):
+    """A transformer with one output for each row of `components_`, and a way back."""
+
+    components_: Any
+
+    def _block_inverse(self) -> Affine:
+        raise NotImplementedError
+
+    def inverse_transform(self, X: Any, out: Any = None) -> Any:
+        """Map transformed rows, from any source, back to the original columns. `out` is as in `transform`."""
+        self._require_fitted()
+        source, step = open_source(X), self._block_inverse()
+        Columns(step.n_inputs).check(source.columns, f"{type(self).__name__}.inverse_transform")
+        return transform_rows(source, step, step.width, out, label="Inverse transform")
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+
+class LinearProjection(LinearTransformer):
+    """Project rows on axes that you supply: `X @ W.T`.
+
+    Nothing is centred or normalised, so a longer axis gives proportionally larger scores.
+    `fit` records the columns and reads no values.
+
+    Parameters
+    ----------
+    W : array of shape (n_axes, n_features), or (n_features,) for one axis
+
+    Attributes
+    ----------
+    components_ : array of shape (n_axes, n_features)
+
+    Examples
+    --------
+    >>> import fastfeat as ff
+    >>> ff.LinearProjection([[5, -3]]).fit_transform([[0, 0], [1, 0], [2, 1]]).ravel()
+    array([0., 5., 7.])
+    """
+
+    def __init__(self, W: Any) -> None:
+        self.W = W
+
+    def _fit(self, source: Source) -> None:
+        axes = np.array(self.W, np.float64, ndmin=2)
+        if axes.ndim != 2 or not axes.size or not np.isfinite(axes).all():
+            raise ValueError(f"W must be a matrix of finite numbers, one axis a row; got shape {axes.shape}.")
+        Columns(axes.shape[1]).check(source.columns, "LinearProjection, whose W holds one axis a row,")
+        require_rows(source)
+        self.components_ = axes
+
+    def _block_transform(self) -> Affine:
+        return Affine(self.components_)
+
+    def _block_inverse(self) -> Affine:
+        """The shortest row that has the given scores, or the nearest to having them."""
+        return Affine(np.linalg.pinv(self.components_))

@@ -1,0 +1,91 @@
+"""Arrays, dense and sparse, as sources."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastfeat.io._source import ALL, FLOAT64, Block, Table, dense
+
+# Above this share of stored values, dense kernels beat sparse products.
+_SPARSE_DENSITY = 0.06
+
+
+def as_block(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Return some rows in a layout that kernels read, copying only if they are not."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        values, dtype = values.astype(FLOAT64).filled(np.nan), np.result_type(dtype, np.float32)
+    values = np.asarray(values)
+    if values.dtype.kind == "O" and (pandas := sys.modules.get("pandas")):
+        values = np.where(pandas.isna(values), np.nan, values)
+    if values.dtype == dtype and values.flags.aligned and dtype.itemsize in values.strides:
+        return values
+    return values.astype(dtype)
+
+
+class ArrayTable(Table):
+    """Anything that has a NumPy dtype and slices like an array."""
+
+    def __init__(self, array: Any) -> None:
+        super().__init__(tuple(array.shape), array.dtype)
+        self.origin = array
+        self.copies = not (
+            isinstance(array, np.ndarray) and array.dtype == self.dtype and array.itemsize in array.strides
+        )
+
+    def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
+        return as_block(self.origin[rows, columns], self.dtype)
+
+
+class SparseTable(Table):
+    def __init__(self, matrix: Any) -> None:
+        from scipy.sparse import csr_array
+
+        super().__init__(matrix.shape, matrix.dtype)
+        self._matrix = csr_array(matrix)
+        self.sparse = self._matrix.nnz <= _SPARSE_DENSITY * self.n_rows * self.columns.width
+
+    @property
+    def row_bytes(self) -> int:
+        return 16 * (self._matrix.nnz // max(self.n_rows, 1) + 1) if self.sparse else super().row_bytes
+
+    def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
+        block = self._matrix[rows, columns]
+        if not self.sparse:
+            return as_block(block.toarray(), self.dtype)
+        block = block.astype(FLOAT64, copy=True)
+        block.sum_duplicates()
+        return block
+
+
+class ColumnSubset(Table):
+    def __init__(self, table: Table, wanted: Sequence[int | str]) -> None:
+        self._table, self._positions = table, np.array(table.columns.positions(wanted), np.intp)
+        super().__init__((table.n_rows, len(self._positions)), table.dtype)
+        self.origin, self.sparse = table.origin, table.sparse
+
+    @property
+    def row_bytes(self) -> int:
+        return self._table.row_bytes
+
+    def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
+        positions = self._positions[columns]
+        first = positions.min()
+        return self._table.read(rows, slice(first, positions.max() + 1))[:, positions - first]
+
+
+def is_sparse(data: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
+
+
+def stack(blocks: Sequence[Block]) -> Block:
+    """Return the blocks, one under the other, in memory of their own."""
+    if all(map(is_sparse, blocks)):
+        return sys.modules["scipy.sparse"].vstack(blocks, format="csr")
+    return np.concatenate([dense(block) for block in blocks])
+
+
+def table_of(block: Block) -> Table:
+    return SparseTable(block) if is_sparse(block) else ArrayTable(block)

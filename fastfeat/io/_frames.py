@@ -1,0 +1,93 @@
+"""pandas and polars frames and Arrow tables as sources."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from fastfeat.io._arrays import as_block
+from fastfeat.io._source import ALL, FLOAT32, FLOAT64, UINT8, Block, Columns, Table, block_dtype
+
+
+def open_frame(data: Any, wanted: Sequence[int | str] | None) -> Table | None:
+    """Return `data` as a source, or None if it is not a frame."""
+    if nw.dependencies.is_pandas_dataframe(data):
+        return _PandasTable(data, wanted)
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(
+            "A lazy frame cannot be read directly. Collect it, or pass an iterator of its batches."
+        )
+    return _NarwhalsTable(frame, wanted) if isinstance(frame, nw.DataFrame) else None
+
+
+def _not_numbers(name: Any, reason: object) -> ValueError:
+    return ValueError(
+        f"Column {name!r} must hold numbers ({reason}). "
+        "Encode it, or leave it out with fastfeat.scan(X, columns=...)."
+    )
+
+
+def _common(dtypes: set[np.dtype[Any]]) -> np.dtype[Any]:
+    return np.result_type(*dtypes) if dtypes else FLOAT64
+
+
+class _PandasTable(Table):
+    # Not through narwhals, which visits every column where pandas hands over whole blocks without a copy.
+    def __init__(self, frame: Any, wanted: Sequence[int | str] | None) -> None:
+        if wanted is not None:
+            frame = frame.iloc[:, Columns(frame.shape[1], self._names(frame)).positions(wanted)]
+        column_dtypes = frame.dtypes.tolist()
+        stored = set(column_dtypes)
+        self._nullable = not all(isinstance(dtype, np.dtype) and dtype.kind != "O" for dtype in stored)
+        for dtype in stored:
+            if dtype.kind not in "biufc" and dtype != np.dtype(object):
+                raise _not_numbers(frame.columns[column_dtypes.index(dtype)], f"its dtype is {dtype}")
+        dtype = _common({block_dtype(getattr(dtype, "numpy_dtype", dtype)) for dtype in stored})
+        super().__init__(
+            frame.shape, FLOAT64 if self._nullable and dtype == UINT8 else dtype, self._names(frame)
+        )
+        self._frame = frame
+
+    @staticmethod
+    def _names(frame: Any) -> tuple[str, ...] | None:
+        names = tuple(frame.columns.tolist())
+        kinds = {isinstance(name, str) for name in names}
+        if len(kinds) == 2:
+            raise TypeError(
+                "Column names must be all strings or none, so that they can be checked later. "
+                "Convert them with X.columns = X.columns.astype(str)."
+            )
+        return names if kinds == {True} else None
+
+    def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
+        part = self._frame.iloc[rows] if columns == ALL else self._frame.iloc[rows, columns]
+        if not self._nullable:
+            return as_block(part.to_numpy(self.dtype), self.dtype)
+        block = np.empty(part.shape, self.dtype, order="F")
+        for position, (name, column) in enumerate(part.items()):
+            try:
+                block[:, position] = column.to_numpy(self.dtype, na_value=np.nan)
+            except (TypeError, ValueError) as error:
+                raise _not_numbers(name, error) from error
+        return block
+
+
+class _NarwhalsTable(Table):
+    def __init__(self, frame: nw.DataFrame[Any], wanted: Sequence[int | str] | None) -> None:
+        if wanted is not None:
+            frame = frame[:, Columns(frame.shape[1], tuple(frame.columns)).positions(wanted)]
+        schema = frame.schema
+        for name, dtype in schema.items():
+            if not (dtype.is_numeric() or dtype == nw.Boolean):
+                raise _not_numbers(name, f"its dtype is {dtype}")
+        stored = {type(dtype) for dtype in schema.values()}
+        single = nw.Float32 in stored and stored <= {nw.Float32, nw.UInt8, nw.Boolean}
+        super().__init__(frame.shape, FLOAT32 if single else FLOAT64, tuple(schema))
+        self._frame = frame
+        self._cast = nw.all().cast(nw.Float64) if stored & {nw.Boolean, nw.Decimal, nw.Int128} else None
+
+    def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
+        part = self._frame[rows] if columns == ALL else self._frame[rows, columns]
+        return as_block((part if self._cast is None else part.select(self._cast)).to_numpy(), self.dtype)

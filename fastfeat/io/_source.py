@@ -1,0 +1,151 @@
+"""What every source offers: its columns, and its rows as blocks that kernels can read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A float32, float64 or uint8 matrix that is contiguous along one axis, or a float64 CSR array.
+Block = Any
+
+FLOAT32, FLOAT64, UINT8 = np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.uint8)
+ALL = slice(None)
+
+
+class Columns(NamedTuple):
+    width: int
+    names: tuple[str, ...] | None = None
+
+    def label(self, index: int) -> str:
+        return f"column {self.names[index]!r}" if self.names else f"column {index}"
+
+    def check(self, found: "Columns", owner: str) -> None:
+        """Raise unless `found` are these columns, as far as both sides have names."""
+        # scikit-learn's checks, and its users' tests, match these phrases.
+        if self.names and found.names and self.names != found.names:
+            unseen, missing = set(found.names) - set(self.names), set(self.names) - set(found.names)
+            raise ValueError(
+                "The feature names should match those that were passed during fit.\n"
+                + _listing("Feature names unseen at fit time", unseen)
+                + _listing("Feature names seen at fit time, yet now missing", missing)
+                + (
+                    ""
+                    if unseen or missing
+                    else "Feature names must be in the same order as they were in fit.\n"
+                )
+            )
+        if found.width != self.width:
+            raise ValueError(
+                f"X has {found.width} features, but {owner} is expecting {self.width} features as input."
+            )
+
+    def positions(self, wanted: Sequence[int | str]) -> list[int]:
+        """Resolve the `columns` argument of `scan`."""
+        by_name = {name: position for position, name in enumerate(self.names or ())}
+        positions = []
+        for column in wanted:
+            if isinstance(column, str) and column in by_name:
+                positions.append(by_name[column])
+            elif np.asarray(column).dtype.kind in "iu" and -self.width <= int(column) < self.width:
+                positions.append(int(column) % self.width)
+            else:
+                known = f"the columns {', '.join(self.names[:20])}" if self.names else "no column names"
+                raise ValueError(
+                    f"columns asks for {column!r}, but the data is {self.width} wide and has {known}."
+                )
+        return positions
+
+
+def _listing(title: str, names: set[str]) -> str:
+    shown = sorted(names)[:5] + ["..."] * (len(names) > 5)
+    return f"{title}:\n" + "".join(f"- {name}\n" for name in shown) if names else ""
+
+
+class Part(NamedTuple):
+    """Some rows of a source. `load` may run on any thread."""
+
+    start: int
+    stop: int
+    load: Callable[[], Block]
+
+
+class Source(ABC):
+    columns: Columns
+    dtype: np.dtype[Any]  # of its blocks
+    n_rows: int | None = None
+    block_rows: int | None = None  # the user's choice
+    origin: Any = None  # the array or path behind it, which no output may overwrite
+    one_pass = False
+    sparse = False
+    copies = True  # whether a block takes memory of its own
+
+    @property
+    def row_bytes(self) -> int:
+        return self.columns.width * self.dtype.itemsize
+
+    @property
+    def result_dtype(self) -> np.dtype[Any]:
+        return FLOAT32 if self.dtype == FLOAT32 else FLOAT64
+
+    @abstractmethod
+    def parts(self, block_rows: int) -> Iterator[Part]:
+        """Make one pass over the rows."""
+
+    def gathered(self, max_rows: int) -> "Source":
+        """Return the same rows as a `Table` if they are one already or number at most `max_rows`."""
+        return self
+
+
+class Table(Source):
+    """A source of known size that can be read anywhere."""
+
+    n_rows: int
+
+    def __init__(
+        self, shape: tuple[int, ...], dtype: np.dtype[Any], names: tuple[str, ...] | None = None
+    ) -> None:
+        if len(shape) != 2:
+            way_out = (
+                "array.reshape(-1, 1) makes one column"
+                if len(shape) < 2
+                else "reshape(len(X), -1) flattens rows"
+            )
+            raise ValueError(f"Expected a 2D table, got shape {shape}. Reshape your data: {way_out}.")
+        if not shape[1]:
+            raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+        self.n_rows, self.columns, self.dtype = shape[0], Columns(shape[1], names), block_dtype(dtype)
+
+    @abstractmethod
+    def read(self, rows: slice = ALL, columns: slice = ALL) -> Block: ...
+
+    def parts(self, block_rows: int) -> Iterator[Part]:
+        for start in range(0, self.n_rows, block_rows):
+            stop = min(start + block_rows, self.n_rows)
+            yield Part(start, stop, partial(self.read, slice(start, stop)))
+
+
+def block_dtype(stored: np.dtype[Any]) -> np.dtype[Any]:
+    """Return which of the three dtypes that kernels are compiled for stands in for `stored`."""
+    if stored.kind == "c":
+        raise ValueError("Complex data not supported. Pass the real and imaginary parts as separate columns.")
+    if stored.kind not in "biufO":
+        raise ValueError(f"X must hold numbers, but its dtype is {stored}.")
+    if stored.kind in "bu" and stored.itemsize == 1:
+        return UINT8
+    return FLOAT32 if stored.kind == "f" and stored.itemsize == 4 else FLOAT64
+
+
+def dense(block: Block) -> NDArray[Any]:
+    return block if isinstance(block, np.ndarray) else block.toarray()
+
+
+def narrowed(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Return float64 results in `dtype`, unless they lie outside its range, as squares of float32 may."""
+    if dtype == FLOAT64:
+        return values
+    telling = np.abs(values.diagonal() if values.ndim == 2 else values)
+    fits = ((telling < 1e38) & ((telling > 1e-37) | (telling == 0))).all()
+    return values.astype(dtype) if fits else values

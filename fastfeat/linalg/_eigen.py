@@ -1,0 +1,168 @@
+"""The public eigen solvers, and the choice between them."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
+from scipy.sparse.linalg import LinearOperator
+
+from fastfeat._threads import map_ordered, serial_blas
+from fastfeat.exceptions import warn_not_converged
+from fastfeat.io._source import FLOAT32, FLOAT64, dense
+from fastfeat.linalg._dense import Eigenpairs, dense_top, fix_signs, orthonormalise
+from fastfeat.linalg._krylov import ROUNDING, TOLERANCE, block_krylov, block_width
+from fastfeat_kernels.power import power_sweeps
+
+_METHODS = ("auto", "lapack", "krylov", "power")
+_SWEEPS = 32  # between tests of the stopping rule
+_STRIP_ROWS = 256
+
+
+def top_eigenpairs(
+    A: Any, k: int, method: str = "auto", *, tol: float = TOLERANCE, max_iter: int | None = None
+) -> Eigenpairs:
+    """Return the `k` largest eigenvalues of a symmetric matrix, and their eigenvectors.
+
+    Largest means most positive: 1 comes before -5.
+
+    Parameters
+    ----------
+    A : array, sparse matrix or scipy.sparse.linalg.LinearOperator of shape (n, n)
+    k : int
+    method : {"auto", "lapack", "krylov", "power"}
+        "auto" takes the block Krylov solver where it is cheaper than LAPACK, and always for a sparse
+        matrix or an operator.
+    tol : float
+        Iterations stop when every residual norm is under `tol` times its eigenvalue, or is rounding.
+    max_iter : int, optional
+        By default 1,000 block products for "krylov" and 100,000 products a vector for "power". Stopping
+        short gives a ConvergenceWarning.
+
+    Returns
+    -------
+    values : array of shape (k,), largest first
+    vectors : array of shape (n, k), orthonormal columns whose largest-magnitude entries are positive
+
+    Examples
+    --------
+    >>> import fastfeat as ff
+    >>> values, vectors = ff.linalg.top_eigenpairs([[2, 1], [1, 2]], 1)
+    >>> values.round(6), vectors.ravel().round(3)
+    (array([3.]), array([0.707, 0.707]))
+    """
+    if method not in _METHODS:
+        raise ValueError(f"method must be one of {_METHODS}; got {method!r}.")
+    if not (tol >= 0 and (max_iter is None or max_iter >= 1)):
+        raise ValueError(f"tol must be at least 0 and max_iter at least 1; got {tol!r} and {max_iter!r}.")
+    matrix, dtype = _symmetric(A)
+    size = matrix.shape[0]
+    if not (isinstance(k, Integral) and 1 <= k <= size):
+        raise ValueError(f"k must be an integer from 1 to {size}, the order of A; got {k!r}.")
+    if isinstance(matrix, LinearOperator) and method not in ("auto", "krylov"):
+        raise ValueError(f"method={method!r} needs the entries of A; use 'krylov' for a LinearOperator.")
+
+    converged = True
+    if method == "power":
+        values, vectors, converged = _power(dense(matrix), k, tol, max_iter or 100_000)
+    elif method == "lapack":
+        values, vectors = dense_top(dense(matrix), k)
+    elif method == "auto" and isinstance(matrix, np.ndarray):
+        values, vectors = cheapest_top(matrix, k, tol)
+    else:
+        with serial_blas():
+            values, vectors, converged, _ = block_krylov(
+                lambda rows: _times(matrix, rows), size, k, tol=tol, max_iter=max_iter or 1000
+            )
+    if not converged:
+        warn_not_converged(
+            f"The iteration stopped before its residuals reached {tol=}. Raise max_iter, or use method='lapack'."
+        )
+    return values.astype(dtype), fix_signs(vectors.T).T.astype(dtype, copy=False)
+
+
+def power_iteration(
+    A: ArrayLike, k: int = 1, *, tol: float = TOLERANCE, max_iter: int = 100_000
+) -> Eigenpairs:
+    """Return the `k` largest eigenpairs of a symmetric matrix by the power method with deflation.
+
+    The same as `top_eigenpairs(A, k, "power")`. It is slow where eigenvalues are close but not equal.
+
+    Examples
+    --------
+    >>> import fastfeat as ff
+    >>> ff.linalg.power_iteration([[1, 0], [0, -5]], k=2)[0].round(6)
+    array([ 1., -5.])
+    """
+    return top_eigenpairs(A, k, "power", tol=tol, max_iter=max_iter)
+
+
+def cheapest_top(matrix: NDArray[Any], k: int, tol: float = TOLERANCE) -> Eigenpairs:
+    """Try the Krylov solver for as long as LAPACK would take, where that is long enough to succeed."""
+    size = len(matrix)
+    budget = size // (3 * block_width(k, size))
+    if budget >= 16:
+        with serial_blas():
+            result = block_krylov(lambda rows: _times(matrix, rows), size, k, tol=tol, max_iter=budget)
+        if result.converged:
+            return result.values, result.vectors
+    return dense_top(matrix, k)
+
+
+def _times(matrix: Any, rows: NDArray[Any]) -> NDArray[Any]:
+    if isinstance(matrix, np.ndarray):
+        strips = [matrix[start : start + _STRIP_ROWS] for start in range(0, len(matrix), _STRIP_ROWS)]
+        return np.vstack(list(map_ordered(lambda strip: strip @ rows.T, strips))).T
+    product = (matrix @ rows.T).T
+    if not np.isfinite(product).all():
+        raise ValueError("A product with A contains NaN or infinity.")
+    return product
+
+
+def _symmetric(A: Any) -> tuple[Any, np.dtype[Any]]:
+    matrix = A if issparse(A) or isinstance(A, LinearOperator) else np.asarray(A)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
+        raise ValueError(f"A must be a square matrix; got shape {matrix.shape}.")
+    if matrix.dtype.kind not in "biuf":
+        raise ValueError(f"A must hold real numbers; got dtype {matrix.dtype}.")
+    dtype = FLOAT32 if matrix.dtype == FLOAT32 else FLOAT64
+    if isinstance(matrix, LinearOperator):
+        return matrix, dtype
+    matrix = matrix.tocsr().astype(FLOAT64) if issparse(matrix) else np.ascontiguousarray(matrix, FLOAT64)
+    largest = max(matrix.max(), -matrix.min())
+    if not np.isfinite(largest):
+        raise ValueError("A contains NaN or infinity.")
+    skew = matrix - matrix.T
+    if (asymmetry := skew.max()) > largest * np.finfo(dtype).eps ** 0.5:
+        raise ValueError(f"A must be symmetric, but differs from its transpose by {asymmetry:.3g}.")
+    return (matrix - skew / 2 if asymmetry else matrix), dtype
+
+
+def _power(
+    matrix: NDArray[Any], k: int, tol: float, max_iter: int
+) -> tuple[NDArray[Any], NDArray[Any], bool]:
+    unit = np.abs(matrix).max() or 1.0
+    matrix = np.ascontiguousarray(matrix / unit)
+    floor = ROUNDING * np.linalg.norm(matrix)
+    random = np.random.default_rng(0)
+    values, vectors, image = np.empty(k), np.empty((k, len(matrix))), np.empty(len(matrix))
+    converged = True
+    for i in range(k):
+        found, vector = vectors[:i], vectors[i]
+        vector[:] = start = orthonormalise(random.standard_normal((1, len(matrix))), found)[0]
+        value, residual = power_sweeps(matrix, found, 0.0, _SWEEPS, vector, image)
+        # The plain method finds the largest magnitude. Unless that is clearly the top, lift the whole
+        # spectrum above zero and start again.
+        shift = 0.0
+        if not (value > 0 and residual < 1e-6 * value):
+            shift, residual, vector[:] = 1.25 * float(np.hypot(value, residual)), np.inf, start
+        sweeps = 0
+        while residual > max(tol * abs(value), floor) and sweeps < max_iter:
+            count = min(_SWEEPS, max_iter - sweeps)
+            value, residual = power_sweeps(matrix, found, shift, count, vector, image)
+            sweeps += count
+        converged &= residual <= max(tol * abs(value), floor)
+        values[i] = value
+    order = np.argsort(-values, kind="stable")
+    return values[order] * unit, vectors[order].T, converged

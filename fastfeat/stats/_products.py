@@ -1,0 +1,92 @@
+"""Sums and cross-products of one block: buffers and threads around the kernel."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastfeat._buffers import aligned, round_up
+from fastfeat._threads import available_threads, run_all
+from fastfeat.io._source import FLOAT64, Block
+from fastfeat.linalg._centre import shift_sparse
+from fastfeat_kernels.microkernel import WIDTH
+from fastfeat_kernels.moments import TILE_ROWS, add_shifted_moments, mirror
+from fastfeat_kernels.target import VECTOR_BYTES
+
+_PADDING = 16  # a whole number of vectors on every CPU, so that a stored triangle opens anywhere
+_NO_WEIGHTS, _NO_TRIANGLE = np.empty(0), np.empty((0, 0))
+_PARALLEL_PRODUCTS = 1 << 25  # about half a millisecond
+_DIAGONAL_TILE = 32, 1536
+
+
+def zero_triangle(size: int) -> NDArray[Any]:
+    """Return the padded square in whose upper triangle cross-products are summed."""
+    return aligned((round_up(size, _PADDING),) * 2, FLOAT64)
+
+
+def symmetric(upper: NDArray[Any], kept: NDArray[Any], scale: NDArray[Any]) -> NDArray[Any]:
+    """Return the `kept` rows and columns of a triangle, each times its `scale`, as a full matrix."""
+    out = np.empty((kept.size, kept.size))
+    mirror(upper, kept, scale, out)
+    return out
+
+
+def add_products(
+    block: Block, shift: NDArray[Any], weights: NDArray[Any] | None, upper: NDArray[Any] | None
+) -> NDArray[Any]:
+    """Return the sums and sums of squares of `block - shift`, and add its cross-products into `upper`.
+
+    Products are formed in the dtype of `shift`.
+    """
+    roots = _NO_WEIGHTS if weights is None else np.sqrt(weights)
+    if not isinstance(block, np.ndarray):
+        return _add_sparse(shift_sparse(block, shift), roots, upper)
+    n_rows, width = block.shape
+    lanes = VECTOR_BYTES // shift.itemsize
+    span = WIDTH * lanes
+    sums = np.empty((2, width))
+
+    def add_columns(bounds: tuple[int, int]) -> None:
+        # A strip of the triangle needs every column to its left as well; a strip of the diagonal does not.
+        start, stop = bounds
+        left, tile_rows = (start, _DIAGONAL_TILE[0]) if upper is None else (0, TILE_ROWS)
+        padded = np.zeros(round_up(stop - left, lanes), shift.dtype)
+        padded[: stop - left] = shift[left:stop]
+        shape = (-(-padded.size // span) + 1, min(tile_rows, round_up(n_rows, _PADDING)), span)
+        tile, part = aligned(shape, shift.dtype, zeroed=False), np.zeros((2, padded.size))
+        add_shifted_moments(
+            block[:, left:stop],
+            padded,
+            roots,
+            start - left,
+            tile,
+            part,
+            _NO_TRIANGLE if upper is None else upper,
+        )
+        sums[:, start:stop] = part[:, start - left : stop - left]
+
+    if upper is None:
+        cuts = list(range(0, width, _DIAGONAL_TILE[1]))
+    elif n_rows * width * width < _PARALLEL_PRODUCTS:
+        add_columns((0, width))
+        return sums
+    else:  # strips of equal area; each entry is summed in the same order however many there are
+        n_strips = available_threads()
+        cuts = [round(width * (i / n_strips) ** 0.5 / span) * span for i in range(n_strips)]
+    run_all(add_columns, itertools.pairwise(sorted({min(cut, width) for cut in cuts} | {width})))
+    return sums
+
+
+def _add_sparse(shifted: Block, roots: NDArray[Any], upper: NDArray[Any] | None) -> NDArray[Any]:
+    width, values, weighted = shifted.shape[1], shifted.data, shifted.data
+    with np.errstate(all="ignore"):  # the caller tests the sums
+        if roots.size:
+            row_roots = np.repeat(roots, np.diff(shifted.indptr))
+            values, weighted = values * row_roots, values * row_roots**2
+        if upper is not None:
+            scaled = type(shifted)((values, shifted.indices, shifted.indptr), shape=shifted.shape)
+            upper[:width, :width] += (scaled.T.tocsr() @ scaled).toarray()
+        return np.array(
+            [np.bincount(shifted.indices, terms, width) for terms in (weighted, values**2)], FLOAT64
+        )
