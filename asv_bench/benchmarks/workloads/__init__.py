@@ -1,0 +1,8 @@
+"""Each workload is defined once, here, for asv and for the comparison with peers."""
+
+from . import decomposition, files, startup
+
+_MODULES = (decomposition, files, startup)
+
+WORKLOADS = {workload.name: workload for module in _MODULES for workload in module.WORKLOADS}
+GAUGES = {gauge.name: gauge for module in _MODULES for gauge in getattr(module, "GAUGES", ())}
