@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -41,7 +41,7 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit on an array, frame, sparse matrix, `.npy` path, iterator of blocks or callable. `y` is ignored."""
+        """Fit on an array, frame, sparse matrix, path, iterator of blocks or callable. `y` is ignored."""
         with self._fitting(X) as source:
             self._fit(source)
         return self
@@ -107,7 +107,7 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
 
     def _check_parameters(self) -> None:
         # Only what differs from its default: scikit-learn's full check takes as long as a small fit.
-        defaults = _defaults(type(self))
+        defaults = _defaults(type(self).__init__)
         changed = {name: value for name in defaults if (value := getattr(self, name)) is not defaults[name]}
         validate_parameter_constraints(self._parameter_constraints, changed, type(self).__name__)
 
@@ -140,5 +140,6 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
 
 
 @functools.cache
-def _defaults(estimator: type) -> dict[str, Any]:
-    return {name: parameter.default for name, parameter in inspect.signature(estimator).parameters.items()}
+def _defaults(constructor: Callable[..., None]) -> dict[str, Any]:
+    _self, *parameters = inspect.signature(constructor).parameters.values()
+    return {p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}

@@ -29,7 +29,7 @@ def set_config(**settings: Any) -> None:
         Bytes that one call may allocate for its work, and again for a result. By default half of the memory
         of the machine or container.
     progress : bool, optional
-        Whether long work shows a bar. By default it does when stderr is a terminal or a notebook.
+        Whether to show a bar. By default long work does, when stderr is a terminal or a notebook.
 
     Examples
     --------

@@ -6,6 +6,7 @@ Block sizes, threads, progress, sample weights and the naming of bad cells are a
 import contextlib
 import os
 from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,7 +24,7 @@ from fastfeat.io._source import Block, Part, Source, Table
 Summary = TypeVar("Summary", bound=Any)  # anything that merges with +
 Weights = NDArray[Any] | None
 
-_MIN_BLOCK_BYTES = 1 << 20  # less is not worth waking a thread for
+_MIN_BLOCK_BYTES = 2 << 20  # less is not worth waking a thread for
 _COPY_BLOCK_BYTES = 4 << 20  # stays in cache between being read and being used
 _VIEW_BLOCK_BYTES = 16 << 20
 _MAX_COPY_BYTES = 32 << 20
@@ -84,13 +85,18 @@ def transform_rows(
     block_rows = _block_rows(source, row_bytes, 0, copies=work_per_row > 0 or out is not None)
 
     def produce(sink: Sink) -> int:
+        def task(part: Part, block: Block) -> None:
+            sink.write(part.start, part.stop, lambda rows: apply(block, rows))
+
+        if isinstance(source, Table) and 0 < source.n_rows <= block_rows:  # spare a small call the pool
+            for part in source.parts(block_rows):
+                _attempt(source, task, part)
+            return source.n_rows
+
         def parts() -> Iterator[Part]:
             for part in source.parts(block_rows):
                 sink.reserve(part.stop)
                 yield part
-
-        def task(part: Part, block: Block) -> None:
-            sink.write(part.start, part.stop, lambda rows: apply(block, rows))
 
         with contextlib.closing(_run(source, parts(), task, label, block_rows * row_bytes)) as results:
             return max(part.stop for part, _ in results)
@@ -126,23 +132,24 @@ def _run(
     """Yield each part with its result, on as many threads as `task_bytes` leaves room for, or on one."""
     require_rows(source)
 
-    def guarded(part: Part) -> tuple[Part, Any]:
-        block = part.load()
-        try:
-            return part, task(part, block)
-        except NotFiniteError:
-            require_finite(block, source, part.start)
-            raise ValueError(
-                f"Rows {part.start} to {part.stop - 1} hold values so large that the result overflows. "
-                "Rescale the data."
-            ) from None
-
     max_threads = 1 if task_bytes is None else max(1, memory_limit() // max(2 * task_bytes, 1))
-    results = map_ordered(guarded, parts, max_threads)
+    results = map_ordered(partial(_attempt, source, task), parts, max_threads)
     with contextlib.closing(results), Progress(label, source.n_rows) as progress:
         for part, result in results:
             progress.advance(part.stop - part.start)
             yield part, result
+
+
+def _attempt(source: Source, task: Callable[[Part, Block], Any], part: Part) -> tuple[Part, Any]:
+    block = part.load()
+    try:
+        return part, task(part, block)
+    except NotFiniteError:
+        require_finite(block, source, part.start)
+        raise ValueError(
+            f"Rows {part.start} to {part.stop - 1} hold values so large that the result overflows. "
+            "Rescale the data."
+        ) from None
 
 
 def require_rows(source: Source) -> None:

@@ -13,7 +13,7 @@ class Progress:
     def __init__(self, label: str, total: int | None, unit: str = "rows") -> None:
         self._label, self._total, self._unit = label, total, unit
         self._done = 0
-        self._due = time.monotonic() + DELAY_SECONDS
+        self._due = time.monotonic() + (0 if setting("progress") else DELAY_SECONDS)
         self._bar: Any = None
 
     def advance(self, count: int) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastfeat.decomposition import PCA
-from fastfeat.linalg import power_iteration
+from fastfeat.linalg import top_eigenpairs
 
 
 def warmup() -> None:
@@ -17,4 +17,5 @@ def warmup() -> None:
         PCA(2).fit(X)
         PCA(2).fit(X, sample_weight=np.ones(len(X)))._block_transform().apply(X)
         PCA(2).fit(X).transform(X)
-    power_iteration(np.eye(2))
+    for method in ("power", "krylov"):
+        top_eigenpairs(np.eye(2), 1, method)

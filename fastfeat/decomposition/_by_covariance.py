@@ -13,7 +13,6 @@ from fastfeat.decomposition._spectrum import (
     WEAK_SINGLE,
     Problem,
     Spectrum,
-    input_rounding,
 )
 from fastfeat.io._source import FLOAT32, Source
 from fastfeat.linalg._affine import Affine
@@ -29,12 +28,8 @@ def by_covariance(source: Source, wanted: Any, standardize: bool, weights: Weigh
     if source.dtype == FLOAT32 and not (source.one_pass or source.sparse or standardize) and weights is None:
         problem = Problem.pose(wanted, Scatter.of_source(source, single=True), standardize)
         values, axes = _plain_eigenpairs(problem)
-        kept = min(problem.n_kept(values), len(values))
-        rounded_against = np.einsum("ij,ij,j->i", axes[:kept], axes[:kept], problem.squares)
-        floor = np.maximum(WEAK_SINGLE * rounded_against, SINGLE_RANGE * problem.moments.weight)
-        if kept == problem.n_kept(values) or not _may_have_underflowed(problem.moments):
-            if (values[:kept] > floor).all() and not _is_weak(values[:kept]):
-                return problem.solved(values, axes, "covariance")
+        if _single_suffices(problem, values, axes):
+            return problem.solved(values, axes, "covariance")
     problem = Problem.pose(wanted, Scatter.of_source(source, weights), standardize)
     return from_scatter(problem, source.result_dtype, None if source.one_pass else source, weights)
 
@@ -42,21 +37,26 @@ def by_covariance(source: Source, wanted: Any, standardize: bool, weights: Weigh
 def from_scatter(
     problem: Problem, dtype: np.dtype[Any], source: Source | None = None, weights: Weights = None
 ) -> Spectrum:
-    """Solve from exact or float64 products of `dtype` data, reading `source` again only if they fall short."""
+    """Solve from exact or float64 products of `dtype` data, and read `source` again if they fall short."""
     values, axes = _plain_eigenpairs(problem)
-    if _is_weak(values[: problem.n_kept(values)]):
+    if problem.is_weak(values, WEAK_DOUBLE):
+        worth_a_pass = problem.is_weak(values, WEAK_DOUBLE, with_left_out=False)
         with blas_for(axes.shape[1]):
-            values, axes = _graded_eigenpairs(problem, dtype, source, weights)
+            values, axes = _graded_eigenpairs(problem, dtype, source if worth_a_pass else None, weights)
     return problem.solved(values, axes, "covariance")
 
 
-def _may_have_underflowed(moments: Scatter) -> bool:
-    """Return whether a column that looks constant could be one whose float32 squares all vanished."""
-    return bool(((moments.squares == 0) & (np.abs(moments.mean) < 1e-8)).any())
-
-
-def _is_weak(kept: NDArray[Any]) -> bool:
-    return kept.size > 0 and kept[-1] <= WEAK_DOUBLE * kept[0]
+def _single_suffices(problem: Problem, values: NDArray[Any], axes: NDArray[Any]) -> bool:
+    moments, k = problem.moments, problem.n_kept(values)
+    # A column that looks constant at zero may be one whose float32 squares all vanished.
+    if (
+        k > len(values)
+        and ((moments.squares == 0) & (np.abs(moments.mean) < 1e-8) & (moments.mean != 0)).any()
+    ):
+        return False
+    rounded_against = np.einsum("ij,ij,j->i", axes[:k], axes[:k], moments.squares)
+    floor = np.maximum(WEAK_SINGLE * rounded_against, SINGLE_RANGE * moments.weight)
+    return bool(values.size and (values[:k] > floor).all()) and not problem.is_weak(values, WEAK_DOUBLE)
 
 
 def _with_constants(vectors: NDArray[Any], varying: NDArray[Any], width: int) -> NDArray[Any]:
@@ -104,7 +104,7 @@ def _graded_eigenpairs(
         strengths[weak], rotation = dense_top(again.matrix(), onto_weak.width)
         directions[:, weak] = directions[:, weak] @ rotation
         floor = strengths[0] * _REREAD_FLOOR
-    resolved = ~weak | (strengths > floor + input_rounding(problem, dtype)[varying] @ directions**2)
+    resolved = ~weak | (strengths > floor + problem.rounding_floor(dtype)[varying] @ directions**2)
     norms = np.sqrt(problem.squares[varying])
     factor = directions[:, resolved] * np.sqrt(strengths[resolved]) * norms[:, None]
     vectors, singular_values = _left_singular_pairs(factor, norms.max() / norms.min())
@@ -115,9 +115,10 @@ def _left_singular_pairs(factor: NDArray[Any], unit_ratio: float) -> tuple[NDArr
     if unit_ratio < 1e4:
         return scipy.linalg.svd(factor, full_matrices=False)[:2]
     # Jacobi rotations with full pivoting are slower, but lose nothing to the scale of rows or columns.
-    values, vectors, _, work, _, info = scipy.linalg.lapack.dgejsv(
-        factor, joba=2, jobu=0, jobv=3, jobr=0, jobp=0
-    )
+    # They keep the small entries of the right vectors accurate, hence the transpose, made square.
+    square = np.zeros((len(factor),) * 2, order="F")
+    square[: factor.shape[1]] = factor.T
+    values, _, vectors, work, _, info = scipy.linalg.lapack.dgejsv(square, joba=2, jobu=0, jobv=0, jobr=0)
     if info:
         raise np.linalg.LinAlgError(f"LAPACK's Jacobi SVD failed with code {info}.")
-    return vectors, values * (work[0] / work[1])
+    return vectors[:, : factor.shape[1]], values[: factor.shape[1]] * (work[0] / work[1])

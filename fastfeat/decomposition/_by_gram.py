@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from fastfeat._config import memory_limit
 from fastfeat._passes import Weights
 from fastfeat._progress import Progress
-from fastfeat._threads import map_ordered
+from fastfeat._threads import map_ordered, run_all
 from fastfeat.decomposition._spectrum import (
     SINGLE_RANGE,
     WEAK_DOUBLE,
     WEAK_SINGLE,
     Problem,
     Spectrum,
-    input_rounding,
 )
 from fastfeat.io._source import ALL, FLOAT32, FLOAT64, Table, dense
 from fastfeat.linalg._dense import Eigenpairs, blas_for
@@ -25,7 +24,8 @@ from fastfeat.linalg._eigen import cheapest_top
 from fastfeat.stats._products import add_products, symmetric, zero_triangle
 from fastfeat.stats._scatter import Scatter
 
-_SLAB_BYTES = 8 << 20
+_SLAB_BYTES = 16 << 20
+_CACHED_BYTES = 1 << 20
 
 
 def by_gram(table: Table, wanted: Any, standardize: bool, weights: Weights) -> Spectrum:
@@ -34,10 +34,10 @@ def by_gram(table: Table, wanted: Any, standardize: bool, weights: Weights) -> S
         return problem.solved(np.empty(0), np.empty((0, table.columns.width)), "gram")
     in_range = SINGLE_RANGE < problem.squares.max() < 1 / SINGLE_RANGE and not standardize and weights is None
     single = table.dtype == FLOAT32 and in_range and 2 * problem.n_needed < table.n_rows
-    for dtype, weak in [(FLOAT32, WEAK_SINGLE)] * single + [(FLOAT64, WEAK_DOUBLE)]:
+    for dtype, weak in [(FLOAT32, WEAK_SINGLE), (FLOAT64, WEAK_DOUBLE)][0 if single else 1 :]:
         slabs = _Slabs(table, problem, weights, dtype)
-        values, scores = cheapest_top(slabs.gram(), problem.n_needed, tol=1e-7 if dtype == FLOAT32 else 1e-10)
-        if values[: problem.n_kept(values)][-1] > weak * values[0]:
+        values, scores = cheapest_top(slabs.gram(), problem.n_needed, tol=1e-6 if dtype == FLOAT32 else 1e-10)
+        if not problem.is_weak(values, weak):
             break
     else:
         values, scores = _without_squaring(slabs, problem, table.result_dtype)
@@ -60,12 +60,19 @@ class _Slabs:
         self._coarse, fine = problem.moments.centre.split(dtype)
         self._fine = fine.astype(dtype)
         n_columns = min(_SLAB_BYTES, memory_limit() // 8) // (table.n_rows * dtype.itemsize)
-        self._width = max(n_columns, min(table.n_rows, 512))
+        self._width = max(n_columns // 256 * 256, min(table.n_rows, 512))
 
     def _read(self, start: int) -> NDArray[Any]:
         columns = slice(start, start + self._width)
-        slab = np.subtract(dense(self._table.read(ALL, columns)), self._coarse[columns], dtype=self.dtype)
-        slab -= self._fine[columns]
+        raw = dense(self._table.read(ALL, columns))
+        slab = np.empty_like(raw, self.dtype)
+
+        def centre(rows: slice) -> None:
+            np.subtract(raw[rows], self._coarse[columns], out=slab[rows], dtype=self.dtype)
+            slab[rows] -= self._fine[columns]
+
+        step = max(_CACHED_BYTES // slab[0].nbytes, 64)
+        run_all(centre, [slice(row, row + step) for row in range(0, len(slab), step)])
         if self._scale is not None:
             slab /= self._scale[columns]
         if self._roots is not None:
@@ -101,8 +108,6 @@ def _without_squaring(slabs: _Slabs, problem: Problem, dtype: np.dtype[Any]) -> 
             triangle = np.linalg.qr(slab.T if triangle is None else np.vstack([triangle, slab.T]), mode="r")
     with blas_for(len(slab)):
         scores, singular_values, _ = scipy.linalg.svd(np.transpose(triangle), full_matrices=False)
-    values = singular_values[: problem.max_rank] ** 2
-    # Rounding of the input spreads evenly over the rows' directions.
-    floor = 1e-26 * values[0] + input_rounding(problem, dtype) @ problem.squares / len(slab)
-    rank = np.count_nonzero(values > min(floor, WEAK_DOUBLE * values[0]))
+    values = singular_values**2
+    rank = problem.rank(values, dtype, solver_floor=1e-26)
     return values[:rank], scores[:, :rank]

@@ -13,10 +13,10 @@ from fastfeat.decomposition._spectrum import Problem, Spectrum
 from fastfeat.exceptions import warn_not_converged
 from fastfeat.io._source import FLOAT32, Block, Source
 from fastfeat.linalg._centre import centre_sparse
-from fastfeat.linalg._krylov import ROUNDING, block_krylov, block_width
+from fastfeat.linalg._krylov import ROUNDING, block_krylov, full_width
 from fastfeat.stats._scatter import Scatter
 
-MAX_PASSES = 500
+MAX_PASSES = 2000
 _FIRST_GUESS = 16  # components, when a share of the variance is wanted
 _MAX_BASIS_BLOCKS = 10  # passes are dear, and a longer basis saves some
 
@@ -58,9 +58,10 @@ def by_passes(source: Source, wanted: Any, standardize: bool, weights: Weights) 
                 multiply,
                 width,
                 k,
-                tol=1e-7 if source.dtype == FLOAT32 else 1e-10,
+                tol=1e-6 if source.dtype == FLOAT32 else 1e-10,
                 max_iter=MAX_PASSES,
-                n_blocks=_require_basis(k, width),
+                narrow=source.in_memory,
+                capacity=_require_basis(k, width),
             )
         n_passes += n_iter
         if by_share and values.sum() <= wanted * problem.squares.sum():
@@ -69,17 +70,17 @@ def by_passes(source: Source, wanted: Any, standardize: bool, weights: Weights) 
         warn_not_converged(
             f"PCA stopped short after {MAX_PASSES} passes. Raise memory_limit, or ask for fewer axes."
         )
-    rank = np.count_nonzero(values > 10 * ROUNDING * values[:1])
+    rank = problem.rank(values, source.result_dtype, solver_floor=10 * ROUNDING)
     return problem.solved(values[:rank], vectors.T[:rank], "krylov", n_passes, converged)
 
 
 def _require_basis(k: int, width: int) -> int:
-    """Return how many blocks of basis vectors, with their images, fit in memory."""
-    block_bytes = 8 * width * block_width(k, width)
-    working_blocks = 4
+    """Return how many basis vectors to hold."""
+    block_bytes = 8 * width * full_width(k)
+    working_blocks = 6
     require_memory(
-        (2 * 3 + working_blocks) * block_bytes,
+        (3 + working_blocks) * block_bytes,
         f"Finding {k:,} components of {width:,} columns",
         "Ask for fewer with n_components",
     )
-    return min((memory_limit() // block_bytes - working_blocks) // 2, _MAX_BASIS_BLOCKS)
+    return min(memory_limit() // block_bytes - working_blocks, _MAX_BASIS_BLOCKS) * full_width(k)

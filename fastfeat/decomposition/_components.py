@@ -40,8 +40,7 @@ class PrincipalComponents(LinearTransformer):
         self.singular_values_ = np.sqrt(spectrum.values).astype(self.explained_variance_.dtype, copy=False)
         self.mean_, self._mean_rest = moments.centre.split(dtype)
         self.scale_ = None if problem.scale is None else narrowed(problem.scale, dtype)
-        left_out = max(total - spectrum.values.sum(), 0) if spectrum.rank == k < problem.n_axes else 0
-        self.noise_variance_ = float(left_out / (moments.weight - 1) / max(problem.n_axes - k, 1))
+        self.noise_variance_ = float(spectrum.left_out / (moments.weight - 1) / max(problem.n_axes - k, 1))
         self.n_components_, self.n_samples_ = k, moments.n_rows
         self.solver_, self.n_iter_, self.converged_ = spectrum.solver, spectrum.n_iter, spectrum.converged
 

@@ -126,10 +126,12 @@ class IncrementalPCA(PrincipalComponents):
         if self._summary is None:
             room = max(room, max_held_rows(source))
         source = source.gathered(room - self._n_held)
-        if isinstance(source, Table) and self._n_held + source.n_rows <= room:
-            block = source.read().copy()
-            require_finite(block, source)
-            self._held, self._n_held = (*self._held, block), self._n_held + source.n_rows
+        if (
+            isinstance(source, Table)
+            and self._n_held + source.n_rows <= room
+            and _is_safe(block := source.read(), source)
+        ):
+            self._held, self._n_held = (*self._held, block.copy()), self._n_held + source.n_rows
         else:
             self._summary, self._held, self._n_held = self._folded(self._with_held(), source), (), 0
         assert source.n_rows is not None  # it has been read
@@ -149,8 +151,8 @@ class IncrementalPCA(PrincipalComponents):
             if matrix_work_bytes(width) <= memory_limit():
                 return Scatter.of_source(source)
             warn(
-                f"A {width:,} x {width:,} covariance does not fit in memory_limit, so IncrementalPCA keeps an "
-                "approximate sketch; error_bound_ says how close it is. PCA is exact on a file or a callable.",
+                f"A {width:,} x {width:,} covariance does not fit in memory_limit, so IncrementalPCA keeps "
+                "an approximate sketch; see error_bound_. PCA is exact on a file or a callable.",
                 ApproximationWarning,
             )
         return Sketch.of_source(source, self.n_components, summary)
@@ -162,7 +164,7 @@ class IncrementalPCA(PrincipalComponents):
         elif isinstance(summary, Scatter):
             spectrum = from_scatter(Problem.pose(self.n_components, summary, standardize=False), self._dtype)
         elif isinstance(self.n_components, Integral) and self.n_components <= summary.capacity:
-            spectrum, lost = summary.solve(self.n_components), summary.lost
+            spectrum, lost = summary.solve(int(self.n_components), self._dtype), summary.lost
         else:
             raise ValueError(f"The sketch holds at most {summary.capacity} components; fit again for more.")
         self._adopt(spectrum, self._dtype)
@@ -172,7 +174,7 @@ class IncrementalPCA(PrincipalComponents):
     def __getattr__(self, name: str) -> Any:
         if name not in _SOLVED or not self.__sklearn_is_fitted__():
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        needed = max(2, self.n_components if isinstance(self.n_components, Integral) else 0)
+        needed = max(2, int(self.n_components) if isinstance(self.n_components, Integral) else 0)
         if self.n_samples_seen_ < needed:
             raise NotFittedError(
                 f"IncrementalPCA has seen {self.n_samples_seen_} of the {needed} samples that it needs for "
@@ -180,3 +182,11 @@ class IncrementalPCA(PrincipalComponents):
             )
         self._solve()
         return vars(self)[name]
+
+
+def _is_safe(block: Block, source: Source) -> bool:
+    """Return whether summarising a block can wait, because it will not fail."""
+    if float(abs(block).max()) < 1e140:
+        return True
+    require_finite(block, source)
+    return False

@@ -3,13 +3,16 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from fastfeat._base import Transformer
-from fastfeat._passes import require_rows, transform_rows
+from fastfeat._passes import require_finite, require_rows, transform_rows
 from fastfeat.io._scan import open_source
 from fastfeat.io._source import Columns, Source
 from fastfeat.linalg._affine import Affine
+
+_CHECKED_ROWS = 256  # `transform` finds any later missing value at no cost
 
 
 class LinearTransformer(ClassNamePrefixFeaturesOutMixin, Transformer):
@@ -36,7 +39,7 @@ class LinearProjection(LinearTransformer):
     """Project rows on axes that you supply: `X @ W.T`.
 
     Nothing is centred or normalised, so a longer axis gives proportionally larger scores.
-    `fit` records the columns and reads no values.
+    `fit` only records the columns and looks at the first rows.
 
     Parameters
     ----------
@@ -57,12 +60,16 @@ class LinearProjection(LinearTransformer):
         self.W = W
 
     def _fit(self, source: Source) -> None:
+        require_rows(source)
+        self.components_ = self._axes(source.columns.width)
+        require_finite(next(source.parts(_CHECKED_ROWS)).load(), source)
+
+    def _axes(self, width: int) -> NDArray[Any]:
         axes = np.array(self.W, np.float64, ndmin=2)
         if axes.ndim != 2 or not axes.size or not np.isfinite(axes).all():
             raise ValueError(f"W must be a matrix of finite numbers, one axis a row; got shape {axes.shape}.")
-        Columns(axes.shape[1]).check(source.columns, "LinearProjection, whose W holds one axis a row,")
-        require_rows(source)
-        self.components_ = axes
+        Columns(axes.shape[1]).check(Columns(width), "LinearProjection, whose W holds one axis a row,")
+        return axes
 
     def _block_transform(self) -> Affine:
         return Affine(self.components_)

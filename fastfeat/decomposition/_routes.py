@@ -10,7 +10,7 @@ from fastfeat.decomposition._by_gram import by_gram
 from fastfeat.decomposition._by_passes import by_passes
 from fastfeat.decomposition._spectrum import Spectrum, check_count
 from fastfeat.io._source import Source, Table
-from fastfeat.linalg._krylov import block_width
+from fastfeat.linalg._krylov import full_width
 from fastfeat.stats._scatter import matrix_work_bytes
 
 # Forming a matrix beats iterating while its order is under this many times the Krylov block's width.
@@ -29,7 +29,7 @@ def principal_axes(
         check_count(wanted, max(order, 2))
 
     if source.one_pass:
-        way_out = "Pass a function that returns a new iterator so that PCA can make several passes, use IncrementalPCA"
+        way_out = "Allow more passes with a function that returns a new iterator, use IncrementalPCA"
         require_memory(matrix_work_bytes(width), f"One-pass PCA of {width:,} columns", way_out)
     elif matrix_work_bytes(order) > memory_limit() or _iterating_is_cheaper(source, wanted, order):
         return by_passes(source, wanted, standardize, weights)
@@ -45,9 +45,7 @@ def max_held_rows(source: Source) -> int:
 
 def _iterating_is_cheaper(source: Source, wanted: Any, order: int) -> bool:
     # Only for data in memory: reading a file or a stream many times may cost anything.
-    if not (
-        isinstance(wanted, Integral) and isinstance(source, Table) and (source.sparse or not source.copies)
-    ):
+    if not (isinstance(wanted, Integral) and source.in_memory):
         return False
     ratio = _DIRECT_ORDER_SPARSE if source.sparse else _DIRECT_ORDER_DENSE
-    return order > ratio * block_width(int(wanted), order)
+    return order > ratio * full_width(int(wanted))

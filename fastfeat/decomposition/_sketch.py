@@ -48,7 +48,7 @@ class Sketch:
             8 * width * (2 * k + 10), f"A sketch of {k} components", "Ask for fewer with n_components"
         )
         room = memory_limit() // (3 * 8 * width)  # the rows are held, stacked and rotated
-        capacity = start.capacity if start else max(2 * k + 10, min(room // 2, max(4 * k, 128)))
+        capacity = start.capacity if start else max(2 * k + 10, min(3 * room // 4, max(4 * k, 128)))
         return summarize(
             source,
             partial(cls.of_block, capacity=capacity),
@@ -58,9 +58,9 @@ class Sketch:
             start=start,
         )
 
-    def solve(self, k: int) -> Spectrum:
+    def solve(self, k: int, dtype: np.dtype[Any]) -> Spectrum:
         problem = Problem.pose(k, self.moments, standardize=False)
         with blas_for(len(self.rows)):
             _, singular_values, axes = np.linalg.svd(self.rows, full_matrices=False)
-        rank = min(np.count_nonzero(singular_values > 1e-7 * singular_values[0]), problem.max_rank)
+        rank = problem.rank(singular_values**2, dtype, solver_floor=1e-14)
         return problem.solved(singular_values[:rank] ** 2, axes[:rank], "sketch")

@@ -52,7 +52,7 @@ class Problem:
 
     @property
     def max_rank(self) -> int:
-        return min(np.count_nonzero(self.moments.squares), self.moments.n_rows - 1)
+        return min(int(np.count_nonzero(self.moments.squares)), self.moments.n_rows - 1)
 
     @property
     def n_needed(self) -> int:
@@ -70,17 +70,47 @@ class Problem:
         enough = np.cumsum(values).searchsorted(self.wanted * self.squares.sum(), "right") + 1
         return max(1, min(int(enough), len(values)))
 
+    def left_out(self, values: NDArray[Any]) -> float:
+        """Return the sum of the eigenvalues beyond those kept."""
+        k = self.n_kept(values)
+        if len(values) == min(k, self.max_rank) < self.max_rank:
+            return max(self.squares.sum() - values.sum(), 0)
+        return values[k:].sum()
+
+    def is_weak(self, values: NDArray[Any], share: float, with_left_out: bool = True) -> bool:
+        """Return whether a kept value, or the sum of the others, is under `share` of the largest."""
+        k = min(self.n_kept(values), len(values))
+        with_left_out = with_left_out and k < self.max_rank
+        return (
+            k > 0
+            and min(values[k - 1], self.left_out(values) if with_left_out else np.inf) <= share * values[0]
+        )
+
+    def rounding_floor(self, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """Return, for each column, the share of its variance that storing it in `dtype` may have made up."""
+        moments = self.moments
+        spread = np.sqrt(np.where(moments.squares > 0, moments.squares / moments.weight, np.inf))
+        return float(np.finfo(dtype).eps) ** 2 * (64 + (moments.mean / spread) ** 2)
+
+    def rank(self, values: NDArray[Any], dtype: np.dtype[Any], solver_floor: float) -> int:
+        """Count the values above the solver's floor, a share of the largest, and the input's rounding."""
+        if not values.size:
+            return 0
+        rounding = self.rounding_floor(dtype) * self.squares
+        noise = min(rounding.mean() + rounding.sum() / self.moments.n_rows, WEAK_DOUBLE * values[0])
+        return min(int(np.count_nonzero(values > solver_floor * values[0] + noise)), self.max_rank)
+
     def solved(
         self, values: NDArray[Any], axes: NDArray[Any], solver: str, n_iter: int = 1, converged: bool = True
     ) -> "Spectrum":
         """Cut or pad the resolved eigenpairs, with the axes as rows, to the number wanted."""
-        k = self.n_kept(values)
+        k, left_out = self.n_kept(values), self.left_out(values)
         values, axes, n_null = values[:k], axes[:k], max(k - len(values), 0)
         if n_null:
             with blas_for(k):
                 null = orthonormalise(np.random.default_rng(0).standard_normal((n_null, axes.shape[1])), axes)
             values, axes = np.append(values, np.zeros(n_null)), np.vstack([axes, null])
-        return Spectrum(self, values, fix_signs(axes), k - n_null, solver, n_iter, converged)
+        return Spectrum(self, values, fix_signs(axes), k - n_null, left_out, solver, n_iter, converged)
 
 
 @dataclass(frozen=True)
@@ -89,6 +119,7 @@ class Spectrum:
     values: NDArray[Any]
     axes: NDArray[Any]
     rank: int  # how many of the values are told apart from zero; the rest are exactly zero
+    left_out: float
     solver: str
     n_iter: int
     converged: bool
@@ -99,15 +130,8 @@ class Spectrum:
 
 
 def check_count(wanted: Any, n_axes: int) -> None:
-    if isinstance(wanted, Integral) and wanted > n_axes:
+    if isinstance(wanted, Integral) and int(wanted) > n_axes:
         raise ValueError(f"n_components={wanted} must be between 0 and min(n_samples, n_features)={n_axes}.")
-
-
-def input_rounding(problem: Problem, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Return, for each column, the share of its variance that storing it in `dtype` may have made up."""
-    moments = problem.moments
-    spread = np.sqrt(np.where(moments.squares > 0, moments.squares / moments.weight, np.inf))
-    return float(np.finfo(dtype).eps) ** 2 * (64 + (moments.mean / spread) ** 2)
 
 
 def _most_likely_rank(resolved: NDArray[Any], width: int, n: float) -> int:

@@ -30,7 +30,7 @@ class ArrayTable(Table):
 
     def __init__(self, array: Any) -> None:
         super().__init__(tuple(array.shape), array.dtype)
-        self.origin = array
+        self.origin, self.in_memory = array, type(array) is np.ndarray
         self.copies = not (
             isinstance(array, np.ndarray) and array.dtype == self.dtype and array.itemsize in array.strides
         )
@@ -40,6 +40,8 @@ class ArrayTable(Table):
 
 
 class SparseTable(Table):
+    in_memory = True
+
     def __init__(self, matrix: Any) -> None:
         from scipy.sparse import csr_array
 
@@ -64,7 +66,7 @@ class ColumnSubset(Table):
     def __init__(self, table: Table, wanted: Sequence[int | str]) -> None:
         self._table, self._positions = table, np.array(table.columns.positions(wanted), np.intp)
         super().__init__((table.n_rows, len(self._positions)), table.dtype)
-        self.origin, self.sparse = table.origin, table.sparse
+        self.origin, self.sparse, self.in_memory = table.origin, table.sparse, table.in_memory
 
     @property
     def row_bytes(self) -> int:

@@ -34,7 +34,10 @@ def _common(dtypes: set[np.dtype[Any]]) -> np.dtype[Any]:
 
 
 class _PandasTable(Table):
-    # Not through narwhals, which visits every column where pandas hands over whole blocks without a copy.
+    """Not through narwhals, which visits every column where pandas hands over whole blocks without a copy."""
+
+    in_memory = True
+
     def __init__(self, frame: Any, wanted: Sequence[int | str] | None) -> None:
         if wanted is not None:
             frame = frame.iloc[:, Columns(frame.shape[1], self._names(frame)).positions(wanted)]
@@ -49,6 +52,10 @@ class _PandasTable(Table):
             frame.shape, FLOAT64 if self._nullable and dtype == UINT8 else dtype, self._names(frame)
         )
         self._frame = frame
+
+    def protect_from(self, out: Any) -> None:
+        self.origin = self.read(slice(1))  # a view, if the frame wraps an array
+        super().protect_from(out)
 
     @staticmethod
     def _names(frame: Any) -> tuple[str, ...] | None:
@@ -75,6 +82,8 @@ class _PandasTable(Table):
 
 
 class _NarwhalsTable(Table):
+    in_memory = True
+
     def __init__(self, frame: nw.DataFrame[Any], wanted: Sequence[int | str] | None) -> None:
         if wanted is not None:
             frame = frame[:, Columns(frame.shape[1], tuple(frame.columns)).positions(wanted)]

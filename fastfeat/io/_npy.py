@@ -43,7 +43,7 @@ class NpyTable(Table):
         expected = self._offset + math.prod(shape) * self._stored.itemsize
         if self._identity[0] < expected:
             raise ValueError(
-                f"{path} is truncated: shape {shape} needs {expected:,} bytes, but it has {self._identity[0]:,}."
+                f"{path} is truncated: it has {self._identity[0]:,} bytes, but {shape} needs {expected:,}."
             )
         super().__init__(shape, self._stored)
 

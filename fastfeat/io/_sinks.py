@@ -120,18 +120,7 @@ def check_out(out: Any, source: Source) -> None:
         raise TypeError(f"out must be a .npy path or a NumPy array; got {type(out).__name__}.")
     elif out.dtype.kind != "f" or not out.flags.writeable:
         raise ValueError(f"out must be a writable array of floats; got {out.dtype}, {out.flags.writeable=}.")
-    if overlaps(out, source.origin):
-        raise ValueError("out would overwrite the input. Write to another file or array.")
-
-
-def overlaps(a: Any, b: Any) -> bool:
-    """Return whether two arrays or paths may hold the same bytes."""
-    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and np.shares_memory(a, b):
-        return True
-    first, second = (x if isinstance(x, Path) else getattr(x, "filename", None) for x in (a, b))
-    return bool(first and second and os.path.exists(first) and os.path.exists(second)) and os.path.samefile(
-        first, second
-    )
+    source.protect_from(out)
 
 
 def write_to(

@@ -1,8 +1,10 @@
 """What every source offers: its columns, and its rows as blocks that kernels can read."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,6 +82,7 @@ class Source(ABC):
     origin: Any = None  # the array or path behind it, which no output may overwrite
     one_pass = False
     sparse = False
+    in_memory = False  # whether another pass costs only arithmetic
     copies = True  # whether a block takes memory of its own
 
     @property
@@ -93,6 +96,11 @@ class Source(ABC):
     @abstractmethod
     def parts(self, block_rows: int) -> Iterator[Part]:
         """Make one pass over the rows."""
+
+    def protect_from(self, out: Any) -> None:
+        """Raise if writing to the array or path `out` would change this source."""
+        if overlaps(out, self.origin):
+            raise ValueError("out would overwrite the input. Write to another file or array.")
 
     def gathered(self, max_rows: int) -> "Source":
         """Return the same rows as a `Table` if they are one already or number at most `max_rows`."""
@@ -125,6 +133,16 @@ class Table(Source):
         for start in range(0, self.n_rows, block_rows):
             stop = min(start + block_rows, self.n_rows)
             yield Part(start, stop, partial(self.read, slice(start, stop)))
+
+
+def overlaps(a: Any, b: Any) -> bool:
+    """Return whether two arrays or paths may hold the same bytes."""
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and np.shares_memory(a, b):
+        return True
+    first, second = (x if isinstance(x, Path) else getattr(x, "filename", None) for x in (a, b))
+    return bool(
+        first and second and all(map(os.path.exists, (first, second))) and os.path.samefile(first, second)
+    )
 
 
 def block_dtype(stored: np.dtype[Any]) -> np.dtype[Any]:

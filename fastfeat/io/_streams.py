@@ -24,6 +24,10 @@ class Stream(Source):
         self._chunks, self._open_chunk = chunks, open_chunk
         self.one_pass = isinstance(chunks, Iterator)
         self._begun: Iterator[Table] | None = None  # a pass that was started in order to look ahead
+        self._out: Any = None
+
+    def protect_from(self, out: Any) -> None:
+        self._out = out  # each chunk is checked as it comes
 
     @cached_property
     def _first(self) -> tuple[Columns, np.dtype[Any], bool, int]:
@@ -73,6 +77,7 @@ class Stream(Source):
         pieces: list[Block] = []
         start = stop = 0
         for table in self._take_pass():
+            table.protect_from(self._out)
             taken = 0
             while taken < table.n_rows:
                 count = min(table.n_rows - taken, start + block_rows - stop)

@@ -10,20 +10,21 @@ from fastfeat.exceptions import NotFiniteError
 from fastfeat.io._source import FLOAT32, FLOAT64, Block
 from fastfeat.linalg._centre import Centre, centre_sparse
 from fastfeat_kernels.microkernel import WIDTH
-from fastfeat_kernels.projection import project
+from fastfeat_kernels.projection import pack_affine, project
 from fastfeat_kernels.target import VECTOR_BYTES
 
-_TILE_ROWS = 64
+_TILE_ROWS = 32  # twice that where columns are read in runs, or the weights outgrow the first-level cache
 
 
 class Affine:
     """Maps rows to `(rows - centre) @ axes.T + bias`."""
 
     def __init__(
-        self, axes: NDArray[Any], centre: Centre | None = None, bias: NDArray[Any] | float = 0.0
+        self, axes: NDArray[Any], centre: Centre | None = None, bias: NDArray[Any] | None = None
     ) -> None:
         self.width, self.n_inputs = axes.shape
-        self._axes, self._bias = axes, bias
+        self._axes = axes.astype(FLOAT64, copy=False)
+        self._bias = np.zeros(self.width) if bias is None else bias
         self._centre = centre or Centre(np.zeros(self.n_inputs), np.zeros(self.n_inputs))
         self._packed: dict[Any, tuple[NDArray[Any], ...]] = {}
 
@@ -48,8 +49,8 @@ class Affine:
         if dtype not in self._packed:
             self._packed[dtype] = self._pack(dtype)
         shift, weights, bias = self._packed[dtype]
-        n_rows = min(_TILE_ROWS, round_up(len(block), 16))
         by_column = block.strides[1] != block.itemsize
+        n_rows = min(_TILE_ROWS * (2 if by_column or len(weights) > 1 else 1), round_up(len(block), 16))
         tile = aligned((self.n_inputs, n_rows) if by_column else (n_rows, shift.size), dtype)
         return project(block, shift, weights, bias, tile, out)
 
@@ -57,17 +58,14 @@ class Affine:
         lanes = VECTOR_BYTES // dtype.itemsize
         span = min(WIDTH * lanes, round_up(self.width, lanes))
         weights = aligned((-(-self.width // span), self.n_inputs, span), dtype)
-        for group, start in zip(weights, range(0, self.width, span), strict=True):
-            group[:, : self.width - start] = self._axes[start : start + span].T
         shift, bias = np.zeros(round_up(self.n_inputs, lanes), dtype), np.zeros(len(weights) * span, dtype)
-        shift[: self.n_inputs], rest = self._centre.split(dtype)
-        # Not `@`: a BLAS thread woken here would spin beside the pool.
-        bias[: self.width] = self._bias - np.einsum("ij,j", self._axes, rest)
+        coarse, fine = self._centre if self._centre.coarse.dtype == dtype else self._centre.split(dtype)
+        pack_affine(self._axes, coarse, fine, self._bias, shift, weights, bias)
         return shift, weights, bias
 
     def _apply_sparse(self, block: Block, out: NDArray[Any]) -> bool:
         if "sparse" not in self._packed:
-            self._packed["sparse"] = (np.ascontiguousarray(self._axes.T, FLOAT64),)
+            self._packed["sparse"] = (np.ascontiguousarray(self._axes.T),)
         (weights,) = self._packed["sparse"]
         shifted, rest = centre_sparse(block, self._centre)
         with np.errstate(all="ignore"):

@@ -64,8 +64,8 @@ def fix_signs(rows: NDArray[Any]) -> NDArray[Any]:
     return np.multiply(rows, np.copysign(1.0, rows[np.arange(len(rows)), largest])[:, None], order="C")
 
 
-def orthonormalise(rows: NDArray[Any], against: NDArray[Any]) -> NDArray[Any]:
+def orthonormalise(rows: NDArray[Any], against: NDArray[Any], rounds: int = 2) -> NDArray[Any]:
     """Return orthonormal rows spanning the part of `rows` that the orthonormal rows `against` do not."""
-    for _ in range(2):  # the first round's rounding errors are not orthogonal to `against`
+    for _ in range(rounds):  # one round's rounding errors are not orthogonal to `against`
         rows = np.linalg.qr((rows - rows @ against.T @ against).T)[0].T
     return rows

@@ -1,5 +1,6 @@
 """The public eigen solvers, and the choice between them."""
 
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -8,16 +9,16 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from scipy.sparse.linalg import LinearOperator
 
-from fastfeat._threads import map_ordered, serial_blas
+from fastfeat._buffers import aligned, round_up
+from fastfeat._threads import run_all, serial_blas
 from fastfeat.exceptions import warn_not_converged
 from fastfeat.io._source import FLOAT32, FLOAT64, dense
 from fastfeat.linalg._dense import Eigenpairs, dense_top, fix_signs, orthonormalise
-from fastfeat.linalg._krylov import ROUNDING, TOLERANCE, block_krylov, block_width
-from fastfeat_kernels.power import power_sweeps
+from fastfeat.linalg._krylov import NARROW, ROUNDING, TOLERANCE, KrylovResult, block_krylov
+from fastfeat_kernels.eigen import add_symmetric_product, power_sweeps
 
 _METHODS = ("auto", "lapack", "krylov", "power")
 _SWEEPS = 32  # between tests of the stopping rule
-_STRIP_ROWS = 256
 
 
 def top_eigenpairs(
@@ -37,7 +38,7 @@ def top_eigenpairs(
     tol : float
         Iterations stop when every residual norm is under `tol` times its eigenvalue, or is rounding.
     max_iter : int, optional
-        By default 1,000 block products for "krylov" and 100,000 products a vector for "power". Stopping
+        By default 5,000 block products for "krylov" and 100,000 products a vector for "power". Stopping
         short gives a ConvergenceWarning.
 
     Returns
@@ -71,10 +72,7 @@ def top_eigenpairs(
     elif method == "auto" and isinstance(matrix, np.ndarray):
         values, vectors = cheapest_top(matrix, k, tol)
     else:
-        with serial_blas():
-            values, vectors, converged, _ = block_krylov(
-                lambda rows: _times(matrix, rows), size, k, tol=tol, max_iter=max_iter or 1000
-            )
+        values, vectors, converged, _ = _krylov(matrix, k, tol, max_iter or 5000)
     if not converged:
         warn_not_converged(
             f"The iteration stopped before its residuals reached {tol=}. Raise max_iter, or use method='lapack'."
@@ -101,19 +99,32 @@ def power_iteration(
 def cheapest_top(matrix: NDArray[Any], k: int, tol: float = TOLERANCE) -> Eigenpairs:
     """Try the Krylov solver for as long as LAPACK would take, where that is long enough to succeed."""
     size = len(matrix)
-    budget = size // (3 * block_width(k, size))
-    if budget >= 16:
-        with serial_blas():
-            result = block_krylov(lambda rows: _times(matrix, rows), size, k, tol=tol, max_iter=budget)
-        if result.converged:
-            return result.values, result.vectors
+    if size >= 400 + 25 * k and (result := _krylov(matrix, k, tol, size // (2 * NARROW))).converged:
+        return result.values, result.vectors
     return dense_top(matrix, k)
 
 
-def _times(matrix: Any, rows: NDArray[Any]) -> NDArray[Any]:
+def _krylov(matrix: Any, k: int, tol: float, max_iter: int) -> KrylovResult:
+    size = matrix.shape[0]
     if isinstance(matrix, np.ndarray):
-        strips = [matrix[start : start + _STRIP_ROWS] for start in range(0, len(matrix), _STRIP_ROWS)]
-        return np.vstack(list(map_ordered(lambda strip: strip @ rows.T, strips))).T
+        padding = -size % NARROW
+        multiply = partial(_dense_product, np.pad(matrix, (0, padding)) if padding else matrix)
+    else:
+        multiply = partial(_operator_product, matrix)
+    with serial_blas():
+        return block_krylov(multiply, size, k, narrow=True, capacity=80 + 3 * k, tol=tol, max_iter=max_iter)
+
+
+def _dense_product(padded: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
+    # BLAS would repack the whole matrix for each of these thin products, and takes four times as long.
+    n_parts = min(1 << (len(padded) ** 2 >> 21).bit_length(), 16)  # each worth waking a thread for
+    columns, *terms = aligned((1 + n_parts, len(padded), round_up(len(rows), NARROW)), FLOAT64)
+    columns[: rows.shape[1], : len(rows)] = rows.T
+    run_all(lambda part: add_symmetric_product(padded, columns, part, n_parts, terms[part]), range(n_parts))
+    return np.ascontiguousarray(sum(terms[1:], terms[0])[: rows.shape[1], : len(rows)].T)
+
+
+def _operator_product(matrix: Any, rows: NDArray[Any]) -> NDArray[Any]:
     product = (matrix @ rows.T).T
     if not np.isfinite(product).all():
         raise ValueError("A product with A contains NaN or infinity.")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastfeat._buffers import aligned, round_up
 from fastfeat._threads import available_threads, run_all
-from fastfeat.io._source import FLOAT64, Block
+from fastfeat.io._source import FLOAT64, UINT8, Block
 from fastfeat.linalg._centre import shift_sparse
 from fastfeat_kernels.microkernel import WIDTH
 from fastfeat_kernels.moments import TILE_ROWS, add_shifted_moments, mirror
@@ -45,12 +45,14 @@ def add_products(
     n_rows, width = block.shape
     lanes = VECTOR_BYTES // shift.itemsize
     span = WIDTH * lanes
+    # A triangle that outgrows the cache is visited less often with deeper tiles.
+    depth = TILE_ROWS * (4 if width > 1024 and block.dtype != UINT8 else 1)
     sums = np.empty((2, width))
 
     def add_columns(bounds: tuple[int, int]) -> None:
         # A strip of the triangle needs every column to its left as well; a strip of the diagonal does not.
         start, stop = bounds
-        left, tile_rows = (start, _DIAGONAL_TILE[0]) if upper is None else (0, TILE_ROWS)
+        left, tile_rows = (start, _DIAGONAL_TILE[0]) if upper is None else (0, depth)
         padded = np.zeros(round_up(stop - left, lanes), shift.dtype)
         padded[: stop - left] = shift[left:stop]
         shape = (-(-padded.size // span) + 1, min(tile_rows, round_up(n_rows, _PADDING)), span)

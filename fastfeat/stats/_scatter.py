@@ -111,9 +111,12 @@ class Scatter:
             if not missed.any():
                 break
             shift = centre.coarse + centre.fine * missed
-        if upper is not None:
+        if upper is None:
+            squares = squares - sums * centre.fine
+        else:
             add_outer_product(upper, centre.fine, -float(weight))
-        return cls(n_rows, weight, centre, np.maximum(squares - sums * centre.fine, 0), upper)
+            squares = upper.diagonal()[:width]  # rounded alike, so that the eigenvalues add up to them
+        return cls(n_rows, weight, centre, np.maximum(squares, 0), upper)
 
 
 def matrix_work_bytes(size: int) -> int:
@@ -127,4 +130,5 @@ def _typical_row(block: NDArray[Any]) -> NDArray[Any]:
     sample.sort(axis=0)
     trimmed = sample[len(sample) // 6 : len(sample) - len(sample) // 6]
     with np.errstate(all="ignore"):  # the sums show any NaN or infinity
-        return trimmed[0] + (trimmed - trimmed[0]).sum(axis=0) / len(trimmed)
+        typical = trimmed[0] + (trimmed - trimmed[0]).sum(axis=0) / len(trimmed)
+    return typical.round() if (sample == sample.round()).all() else typical  # small counts then sum exactly

@@ -69,6 +69,10 @@ class _SealedCache(FunctionCache):
         super().__init__(function)
         self._cache_file = _SealedFiles(self.cache_path, self._impl.filename_base)
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Without Numba's refresh of the context, which imports its whole compiler just to run cached code.
+        return self._load_overload(signature, context)
+
     def save_overload(self, signature: Any, data: Any) -> None:
         with contextlib.suppress(OSError):
             super().save_overload(signature, data)

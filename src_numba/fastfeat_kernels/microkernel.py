@@ -10,7 +10,7 @@ WIDTH = 3
 
 # A float32 sum of equal terms rounds the same way each time, so its error grows with its length. Summing
 # short chains, and then the chains, keeps it under 1e-6.
-_CHAIN = 64
+CHAIN = 32
 
 _LINE_BYTES = 64
 _PREFETCH_BYTES = 1 << 18  # more would push the current tile out of the second-level cache
@@ -21,9 +21,9 @@ def multiply(left: Strided, row: int, right: Strided, column: int, zero: Vector)
     """Return the part of `left @ right` that starts at (row, column) and has the shape of `zero`."""
     total = zero
     depth = left.shape[1]
-    for start in range(0, depth, _CHAIN):
+    for start in range(0, depth, CHAIN):
         chain = zero
-        for k in range(start, min(start + _CHAIN, depth)):
+        for k in range(start, min(start + CHAIN, depth)):
             chain = add_outer(chain, left, (row, k), right, (k, column))
         total = total + chain
     return total

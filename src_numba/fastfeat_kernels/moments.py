@@ -6,7 +6,7 @@ number of vectors.
 """
 
 from fastfeat_kernels.jit import Array, Strided, kernel, subroutine
-from fastfeat_kernels.microkernel import ROWS, WIDTH, multiply, prefetch_share
+from fastfeat_kernels.microkernel import CHAIN, ROWS, WIDTH, multiply, prefetch_share
 from fastfeat_kernels.vector import (
     add_to,
     fma,
@@ -65,19 +65,20 @@ def _weigh_and_sum(tile: Array, n_rows: int, root_weights: Array, sums: Array) -
     like = zeros(tile, 1, 1)
     for column in range(0, sums.shape[1], lanes(like)):
         group, lane = divmod(column, tile.shape[2])
-        total = squares = like
-        for row in range(n_rows):
-            values = load(tile, (group, row, lane), like)
-            if root_weights.size:
-                root = splat(root_weights[row], like)
-                values = values * root
-                store(tile, (group, row, lane), values)
-                total = fma(values, root, total)
-            else:
-                total = total + values
-            squares = fma(values, values, squares)
-        add_to(sums, (0, column), total)
-        add_to(sums, (1, column), squares)
+        for start in range(0, n_rows, CHAIN):
+            total = squares = like
+            for row in range(start, min(start + CHAIN, n_rows)):
+                values = load(tile, (group, row, lane), like)
+                if root_weights.size:
+                    root = splat(root_weights[row], like)
+                    values = values * root
+                    store(tile, (group, row, lane), values)
+                    total = fma(values, root, total)
+                else:
+                    total = total + values
+                squares = fma(values, values, squares)
+            add_to(sums, (0, column), total)
+            add_to(sums, (1, column), squares)
 
 
 @subroutine
@@ -112,7 +113,7 @@ def add_shifted_moments(
 
     `block` is contiguous along one axis. `sums` receives the sums and the sums of squares. `upper` receives
     the upper triangle of the cross-products from column `first`, a multiple of the tile's width, onwards.
-    An empty `root_weights`, `sums` or `upper` is skipped. `tile` is overwritten; its last group is scratch.
+    An empty `root_weights` or `upper` is skipped. `tile` is overwritten; its last group is scratch.
     """
     for start in range(0, block.shape[0], tile.shape[1]):
         n_rows = min(tile.shape[1], block.shape[0] - start)

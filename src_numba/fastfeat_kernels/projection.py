@@ -19,14 +19,17 @@ from fastfeat_kernels.vector import (
 @subroutine
 def _centre(lines: Strided, shift: Array, by_line: bool, tile: Strided) -> None:
     like = zeros(tile, 1, 1)
+    whole = lines.shape[1] // lanes(like) * lanes(like)
     for line in range(lines.shape[0]):
-        for start in range(0, lines.shape[1], lanes(like)):
-            centre = splat(shift[line], like) if by_line else load(shift, (start,), like)
-            if start + lanes(like) <= lines.shape[1]:
-                values = load(lines, (line, start), like)
-            else:
-                values = load_clipped(lines, (line, start), like)
-            store(tile, (line, start), values - centre)
+        if by_line:
+            for start in range(0, whole, lanes(like)):
+                store(tile, (line, start), load(lines, (line, start), like) - splat(shift[line], like))
+        else:
+            for start in range(0, whole, lanes(like)):
+                store(tile, (line, start), load(lines, (line, start), like) - load(shift, (start,), like))
+        if whole < lines.shape[1]:
+            centre = splat(shift[line], like) if by_line else load(shift, (whole,), like)
+            store(tile, (line, whole), load_clipped(lines, (line, whole), like) - centre)
 
 
 @subroutine
@@ -36,6 +39,22 @@ def _write(
     values = multiply(rows, row, weights, 0, zero) + load(bias, (column,), one_row(zero))
     store_clipped(out, (row, column), values)
     return is_finite(values)
+
+
+@kernel
+def pack_affine(
+    axes: Strided, coarse: Array, fine: Array, offset: Array, shift: Array, weights: Array, bias: Array
+) -> None:
+    """Lay out `(x - coarse - fine) @ axes.T + offset` in the zeroed `shift`, `weights` and `bias` of `project`."""
+    for j in range(coarse.size):
+        shift[j] = coarse[j]
+    for i in range(axes.shape[0]):
+        group, lane = divmod(i, weights.shape[2])
+        rest = 0.0
+        for j in range(axes.shape[1]):
+            weights[group, j, lane] = axes[i, j]
+            rest += fine[j] * axes[i, j]
+        bias[i] = offset[i] - rest
 
 
 @kernel

@@ -1,8 +1,32 @@
-"""Sweeps of the power method."""
+"""The products that iterative eigen solvers repeat."""
 
 import math
 
 from fastfeat_kernels.jit import Array, kernel, subroutine
+from fastfeat_kernels.microkernel import ROWS, multiply
+from fastfeat_kernels.vector import add_to, lanes, prefetch, zeros
+
+_STRIP_ROWS = 2 * ROWS
+
+
+@kernel
+def add_symmetric_product(matrix: Array, columns: Array, part: int, n_parts: int, out: Array) -> None:
+    """Add one of `n_parts` terms of `matrix @ columns` to `out`, from the symmetric matrix's upper half.
+
+    Its order is a multiple of ROWS, and `columns` is a whole number of vectors wide.
+    """
+    zero = zeros(out, ROWS, 1)
+    for start in range(part * _STRIP_ROWS, len(matrix), n_parts * _STRIP_ROWS):
+        stop = min(start + _STRIP_ROWS, len(matrix))
+        following = start + n_parts * _STRIP_ROWS
+        strip, ahead = matrix[start:stop], matrix[following : following + _STRIP_ROWS, stop:]
+        for lane in range(0, out.shape[1], lanes(zero)):
+            for row in range(start, stop, ROWS):
+                add_to(out, (row, lane), multiply(matrix[:, start:], row, columns[start:], lane, zero))
+            for row in range(stop, len(matrix), ROWS):  # the strip again, from cache, as its mirror image
+                for line in range(len(ahead)):
+                    prefetch(ahead, (line, row - stop))
+                add_to(out, (row, lane), multiply(strip.T, row, columns[start:], lane, zero))
 
 
 @subroutine
