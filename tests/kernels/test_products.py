@@ -1,0 +1,63 @@
+"""The kernels, through their thinnest callers, over every edge of shape and layout."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fastfeat as ff
+from fastfeat.linalg._affine import Affine
+from fastfeat.linalg._centre import Centre
+from fastfeat.linalg._eigen import _krylov
+from fastfeat.stats._scatter import Scatter
+from tests import oracles
+
+
+@st.composite
+def blocks(draw):
+    shape = draw(st.integers(2, 600)), draw(st.integers(1, 110))
+    values = np.random.default_rng(shape).random((shape[0] + 1, shape[1] + 1)) * 255
+    values = values.astype(draw(st.sampled_from("fdB")), order=draw(st.sampled_from("CF")))
+    return draw(st.sampled_from([values, values[1:, 1:], values[:-1, :-1]]))
+
+
+@given(blocks(), st.booleans(), st.booleans())
+def test_moments(block, single, weighted):
+    counts = np.random.default_rng(0).integers(1, 4, len(block)) if weighted else np.ones(len(block), int)
+    rows = block.repeat(counts, axis=0)
+    expected = oracles.covariance(rows) * (len(rows) - 1)
+    tolerance = 1e-6 if single and block.dtype == "f" else 1e-13
+    for diagonal in (True, False):
+        scatter = Scatter.of_block(
+            block, counts * 1.0 if weighted else None, single=single, diagonal=diagonal
+        )
+        np.testing.assert_allclose(scatter.mean, rows.mean(axis=0, dtype="d"), rtol=tolerance)
+        np.testing.assert_allclose(scatter.squares, expected.diagonal(), atol=3 * tolerance * expected.max())
+    np.testing.assert_allclose(scatter.matrix(), expected, atol=tolerance * expected.max())
+
+
+@given(blocks(), st.integers(1, 110))
+def test_projection(block, width):
+    random = np.random.default_rng(0)
+    axes, bias = random.standard_normal((width, block.shape[1])), random.random(width)
+    centre = Centre(random.random(block.shape[1]) * 200, random.random(block.shape[1]))
+    out = np.empty((len(block), width), "f" if block.dtype == "f" else "d")
+    Affine(axes, centre, bias)(block, out)
+    expected = (block - centre.coarse - centre.fine) @ axes.T + bias
+    np.testing.assert_allclose(out, expected, atol=30 * np.finfo(out.dtype).eps * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("width", [500, 1601])
+def test_wide_triangles_are_shared_between_threads(random, width, order):
+    block = np.asarray(random.random((1100, width)), order=order)
+    with ff.config_context(n_threads=3):
+        scatter, diagonal = Scatter.of_block(block), Scatter.of_block(block, diagonal=True)
+    np.testing.assert_allclose(scatter.matrix() / 1099, oracles.covariance(block), atol=1e-14)
+    np.testing.assert_allclose(diagonal.squares, scatter.squares, rtol=1e-13)
+
+
+@pytest.mark.parametrize("size", [1, 7, 24, 41, 1500])
+def test_symmetric_product(random, size):
+    matrix = np.diag(0.5 ** np.arange(size)) + 1e-3
+    np.testing.assert_allclose(_krylov(matrix, 1, 1e-10, 100).values, np.linalg.eigvalsh(matrix)[-1:])

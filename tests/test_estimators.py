@@ -1,0 +1,65 @@
+"""scikit-learn's protocol."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_wine
+from sklearn.linear_model import RidgeClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_checks
+
+import fastfeat as ff
+
+pytestmark = pytest.mark.filterwarnings("ignore::fastfeat.exceptions.RankWarning")
+
+
+class FittingProjection(ff.LinearProjection):
+    """The checks try many widths, and a given W fits only one."""
+
+    def _axes(self, width):
+        return np.ones((2, width))
+
+
+ESTIMATORS = [
+    ff.PCA(),
+    ff.PCA(2, whiten=True, standardize=True),
+    ff.IncrementalPCA(),
+    ff.Whitening("zca"),
+    ff.Whitening("pca"),
+    FittingProjection(None),
+]
+
+
+@estimator_checks.parametrize_with_checks(ESTIMATORS)
+def test_common_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_dataframe_column_names_consistency,
+        estimator_checks.check_get_feature_names_out_error,
+        estimator_checks.check_transformer_get_feature_names_out_pandas,
+        estimator_checks.check_set_output_transform_pandas,
+        estimator_checks.check_global_output_transform_pandas,
+        estimator_checks.check_set_output_transform_polars,
+    ],
+)
+def test_names_and_frames(estimator, check):
+    check(type(estimator).__name__, estimator)
+
+
+def test_grid_search_in_worker_processes():
+    pipeline = make_pipeline(ff.PCA(standardize=True), ff.Whitening(), RidgeClassifier())
+    search = GridSearchCV(pipeline, {"pca__n_components": [1, 6]}, n_jobs=2).fit(*load_wine(return_X_y=True))
+    assert search.best_params_ == {"pca__n_components": 6}
+    assert search.best_score_ > 0.9
+
+
+@pytest.mark.parametrize("options", [{"n_components": 1.5}, {"whiten": "yes"}, {"svd_solver": "fast"}])
+def test_bad_parameter_is_named(options):
+    with pytest.raises(ValueError, match=f"The '{next(iter(options))}' parameter of PCA"):
+        ff.PCA(**options).fit(np.eye(3))
