@@ -70,7 +70,8 @@ def variance_error(X):
 
 
 def fit(module, k, X):
-    return lambda estimator=import_module(module).PCA: estimator(k).fit(X)
+    estimator = import_module(module).PCA
+    return lambda: estimator(k).fit(X)
 
 
 def transform(module, k, X):
