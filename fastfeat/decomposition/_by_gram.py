@@ -102,12 +102,12 @@ class _Slabs:
 
 def _without_squaring(slabs: _Slabs, problem: Problem, dtype: np.dtype[Any]) -> Eigenpairs:
     """Return every value that is not zero, and its scores, from a QR factorisation built slab by slab."""
-    triangle = None
+    triangle: Any = None
     for slab in slabs.map(lambda slab: slab, "Weak directions", parallel=False):
         with blas_for(len(slab)):
             triangle = np.linalg.qr(slab.T if triangle is None else np.vstack([triangle, slab.T]), mode="r")
     with blas_for(len(slab)):
-        scores, singular_values, _ = scipy.linalg.svd(np.transpose(triangle), full_matrices=False)
+        scores, singular_values, _ = scipy.linalg.svd(triangle.T, full_matrices=False)
     values = singular_values**2
     rank = problem.rank(values, dtype, solver_floor=1e-26)
     return values[:rank], scores[:, :rank]

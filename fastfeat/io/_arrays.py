@@ -16,7 +16,7 @@ _SPARSE_DENSITY = 0.06
 def as_block(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     """Return some rows in a layout that kernels read, copying only if they are not."""
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        values, dtype = values.astype(FLOAT64).filled(np.nan), np.result_type(dtype, np.float32)
+        values, dtype = np.ma.filled(values.astype(FLOAT64), np.nan), np.result_type(dtype, np.float32)
     values = np.asarray(values)
     if values.dtype.kind == "O" and (pandas := sys.modules.get("pandas")):
         values = np.where(pandas.isna(values), np.nan, values)

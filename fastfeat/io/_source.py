@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 # A float32, float64 or uint8 matrix that is contiguous along one axis, or a float64 CSR array.
 Block = Any
 
-FLOAT32, FLOAT64, UINT8 = np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.uint8)
+FLOAT32: np.dtype[Any] = np.dtype(np.float32)
+FLOAT64: np.dtype[Any] = np.dtype(np.float64)
+UINT8: np.dtype[Any] = np.dtype(np.uint8)
 ALL = slice(None)
 
 

@@ -20,7 +20,7 @@ class Stream(Source):
 
     def __init__(
         self, chunks: Iterator[Any] | Callable[[], Iterable[Any]], open_chunk: Callable[[Any], Table]
-    ):
+    ) -> None:
         self._chunks, self._open_chunk = chunks, open_chunk
         self.one_pass = isinstance(chunks, Iterator)
         self._begun: Iterator[Table] | None = None  # a pass that was started in order to look ahead
@@ -38,9 +38,9 @@ class Stream(Source):
         self._begun = _resume(deque([first]), tables)
         return first.columns, first.dtype, first.sparse, first.row_bytes
 
-    columns = property(lambda self: self._first[0])  # type: ignore[assignment]
-    dtype = property(lambda self: self._first[1])  # type: ignore[assignment]
-    sparse = property(lambda self: self._first[2])  # type: ignore[assignment]
+    columns = property(lambda self: self._first[0])
+    dtype = property(lambda self: self._first[1])
+    sparse = property(lambda self: self._first[2])
     row_bytes = property(lambda self: self._first[3])
 
     def _tables(self) -> Iterator[Table]:

@@ -74,9 +74,7 @@ def top_eigenpairs(
     else:
         values, vectors, converged, _ = _krylov(matrix, k, tol, max_iter or 5000)
     if not converged:
-        warn_not_converged(
-            f"The iteration stopped before its residuals reached {tol=}. Raise max_iter, or use method='lapack'."
-        )
+        warn_not_converged(f"The iteration stopped short of {tol=}. Raise max_iter, or use method='lapack'.")
     return values.astype(dtype), fix_signs(vectors.T).T.astype(dtype, copy=False)
 
 
@@ -121,7 +119,7 @@ def _dense_product(padded: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
     columns, *terms = aligned((1 + n_parts, len(padded), round_up(len(rows), NARROW)), FLOAT64)
     columns[: rows.shape[1], : len(rows)] = rows.T
     run_all(lambda part: add_symmetric_product(padded, columns, part, n_parts, terms[part]), range(n_parts))
-    return np.ascontiguousarray(sum(terms[1:], terms[0])[: rows.shape[1], : len(rows)].T)
+    return np.ascontiguousarray(np.sum(terms, axis=0)[: rows.shape[1], : len(rows)].T)
 
 
 def _operator_product(matrix: Any, rows: NDArray[Any]) -> NDArray[Any]:
@@ -132,7 +130,7 @@ def _operator_product(matrix: Any, rows: NDArray[Any]) -> NDArray[Any]:
 
 
 def _symmetric(A: Any) -> tuple[Any, np.dtype[Any]]:
-    matrix = A if issparse(A) or isinstance(A, LinearOperator) else np.asarray(A)
+    matrix: Any = A if issparse(A) or isinstance(A, LinearOperator) else np.asarray(A)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
         raise ValueError(f"A must be a square matrix; got shape {matrix.shape}.")
     if matrix.dtype.kind not in "biuf":

@@ -87,7 +87,9 @@ def _lanczos(
                     values[:k], (rotation[:, :k].T.copy() @ basis[:used]).T, converged, n_iter
                 )
             # A test costs as much as several narrow products: space them by how far there is to go.
-            next_test = 0 if test_always else used + used * min(np.log10((residuals / limits).max()), 8) / 16
+            next_test = (
+                0 if test_always else int(used * (1 + min(np.log10((residuals / limits).max()), 8) / 16))
+            )
 
         # Noise at the level of rounding carries the search on where the basis has closed on itself.
         rest = rest[: size - used] + 1e-17 / size**0.5 * (

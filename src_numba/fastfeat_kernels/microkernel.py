@@ -1,12 +1,12 @@
 """The register-blocked matrix product that covariances and projections share."""
 
 from fastfeat_kernels.jit import Strided, subroutine
-from fastfeat_kernels.target import N_REGISTERS
+from fastfeat_kernels.target import VECTOR_BYTES
 from fastfeat_kernels.vector import Vector, add_outer, prefetch
 
 # ROWS x WIDTH accumulators leave registers for one row of the right operand and one broadcast.
-ROWS = 8 if N_REGISTERS == 32 else 4
-WIDTH = 3
+# ROWS divides the lanes of WIDTH vectors, so that a product's rows lie within one group of a tile.
+ROWS, WIDTH = {64: (8, 3), 32: (4, 3), 16: (4, 2)}[VECTOR_BYTES]
 
 # A float32 sum of equal terms rounds the same way each time, so its error grows with its length. Summing
 # short chains, and then the chains, keeps it under 1e-6.

@@ -45,7 +45,7 @@ def _write(
 def pack_affine(
     axes: Strided, coarse: Array, fine: Array, offset: Array, shift: Array, weights: Array, bias: Array
 ) -> None:
-    """Lay out `(x - coarse - fine) @ axes.T + offset` in the zeroed `shift`, `weights` and `bias` of `project`."""
+    """Lay out `(x - coarse - fine) @ axes.T + offset` for `project`, in zeroed buffers."""
     for j in range(coarse.size):
         shift[j] = coarse[j]
     for i in range(axes.shape[0]):

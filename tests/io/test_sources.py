@@ -13,6 +13,7 @@ import fastfeat as ff
 from tests import oracles
 
 X = np.random.default_rng(0).integers(0, 100, (150, 4)).astype(float)
+DTYPES = ["f2", "f4", "g", ">f4", ">f8", "u1", "i1", ">u2", "i8", "u8", "O"]
 NAMED = dict(zip("abcd", X.T, strict=True))
 
 
@@ -35,10 +36,7 @@ def unaligned():
 
 
 SOURCES = {
-    **{
-        dtype: lambda _, dtype=dtype: X.astype(dtype)
-        for dtype in ["f2", "f4", "g", ">f4", ">f8", "u1", "i1", ">u2", "i8", "u8", "O"]
-    },
+    **{dtype: lambda _, dtype=dtype: X.astype(dtype) for dtype in DTYPES},
     "list": lambda _: X.tolist(),
     "column-major": lambda _: np.asfortranarray(X),
     "reversed": lambda _: X[::-1, ::-1].copy()[::-1, ::-1],
