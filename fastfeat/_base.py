@@ -16,7 +16,7 @@ from sklearn.utils._set_output import _wrap_data_with_container
 
 from fastfeat._passes import transform_rows
 from fastfeat.exceptions import warn
-from fastfeat.io._scan import open_source
+from fastfeat.io._scan import Scan, open_source
 from fastfeat.io._sinks import check_out
 from fastfeat.io._source import Block, Columns, Source
 
@@ -75,7 +75,7 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
             return self.fit(source, y, **fit_params)._transform(source, X, out)
 
     def _transform(self, source: Source, original: Any, out: Any) -> Any:
-        step = self._block_transform()
+        step, original = self._block_transform(), original.source if isinstance(original, Scan) else original
         result = transform_rows(source, step, step.width, out, label="Transform")
         # Wrapped here, not by scikit-learn, because a frame would load what `out` streamed.
         return result if out is not None else _wrap_data_with_container("transform", result, original, self)

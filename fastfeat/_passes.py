@@ -51,11 +51,21 @@ def summarize(
     if weights is not None and source.n_rows is not None:
         _check_length(weights, source.n_rows)
     row_bytes = source.row_bytes + 8 * source.columns.width * (copies and not source.sparse)
+    copies = copies or weights is not None  # rows of no weight are dropped by a copy
     block_rows = block_rows or _block_rows(source, row_bytes, summary_bytes, copies)
     task_bytes = block_rows * row_bytes * (copies or source.copies) + 2 * summary_bytes
 
     def task(part: Part, block: Block) -> Summary:
-        return of_block(block, None if weights is None else _weights_of(weights, part))
+        if weights is None:
+            return of_block(block, None)
+        values = _weights_of(weights, part)
+        try:
+            return (
+                of_block(block, values) if values.all() else of_block(block[values > 0], values[values > 0])
+            )
+        except NotFiniteError:
+            require_finite(block, source, part.start, counted=values > 0)
+            raise _overflow(part) from None
 
     total, n_rows = start, 0
     parts = source.parts(block_rows)
@@ -113,7 +123,7 @@ def _block_rows(source: Source, row_bytes: int, summary_bytes: int, copies: bool
     size = _COPY_BLOCK_BYTES if copies else _VIEW_BLOCK_BYTES
     if n_rows is not None:
         size = min(size, max(n_rows * row_bytes // 8, _MIN_BLOCK_BYTES))
-    size = max(size, 4 * summary_bytes)
+    size = max(size, 4 * summary_bytes, source.min_block_rows * row_bytes)
     if copies:
         size = min(size, max(_MAX_COPY_BYTES, summary_bytes), memory_limit() // 8)
     rows = max(size // row_bytes, 1)
@@ -146,10 +156,13 @@ def _attempt(source: Source, task: Callable[[Part, Block], Any], part: Part) -> 
         return part, task(part, block)
     except NotFiniteError:
         require_finite(block, source, part.start)
-        raise ValueError(
-            f"Rows {part.start} to {part.stop - 1} hold values so large that the result overflows. "
-            "Rescale the data."
-        ) from None
+        raise _overflow(part) from None
+
+
+def _overflow(part: Part) -> ValueError:
+    return ValueError(
+        f"Rows {part.start} to {part.stop - 1} hold values so large that the result overflows. Rescale them."
+    )
 
 
 def require_rows(source: Source) -> None:
@@ -159,10 +172,14 @@ def require_rows(source: Source) -> None:
         )
 
 
-def require_finite(block: Block, source: Source, first_row: int = 0) -> None:
-    """Raise, naming the first cell that is missing or infinite."""
+def require_finite(
+    block: Block, source: Source, first_row: int = 0, counted: NDArray[Any] | None = None
+) -> None:
+    """Raise, naming the first cell that is missing or infinite, in the `counted` rows or any."""
     is_dense = isinstance(block, np.ndarray)
     finite = np.isfinite(block if is_dense else block.data)
+    if counted is not None:
+        finite |= ~counted[:, None] if is_dense else np.repeat(~counted, np.diff(block.indptr))
     if finite.all():
         return
     first = int(finite.argmin())
@@ -183,9 +200,9 @@ def open_weights(sample_weight: Any) -> Weights:
         return None
     if isinstance(sample_weight, str | os.PathLike):
         sample_weight = np.load(npy_path(sample_weight), mmap_mode="r")
-    weights = (
-        np.ma.filled(sample_weight, -1) if np.ma.isMaskedArray(sample_weight) else np.asarray(sample_weight)
-    )
+    if np.ma.is_masked(sample_weight):
+        sample_weight = sample_weight.astype(np.float64).filled(np.nan)
+    weights = np.asarray(sample_weight)
     if weights.ndim != 1 or weights.dtype.kind not in "biufO":
         raise ValueError(
             f"sample_weight must be one number per row; got shape {weights.shape} and dtype {weights.dtype}."

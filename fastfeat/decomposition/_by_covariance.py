@@ -12,6 +12,7 @@ from fastfeat.decomposition._spectrum import (
     WEAK_DOUBLE,
     WEAK_SINGLE,
     Problem,
+    Request,
     Spectrum,
 )
 from fastfeat.io._source import FLOAT32, Source
@@ -23,26 +24,28 @@ from fastfeat.stats._scatter import Scatter
 _REREAD_FLOOR = 1e-22  # what leaks from the strong directions into a weak one, as a share of the largest
 
 
-def by_covariance(source: Source, wanted: Any, standardize: bool, weights: Weights) -> Spectrum:
+def by_covariance(source: Source, request: Request, weights: Weights) -> Spectrum:
     # float32 products are twice as fast, and safe where the rows can be read again if they fall short.
-    if source.dtype == FLOAT32 and not (source.one_pass or source.sparse or standardize) and weights is None:
-        problem = Problem.pose(wanted, Scatter.of_source(source, single=True), standardize)
+    if (
+        source.dtype == FLOAT32
+        and not (source.one_pass or source.sparse or request.standardize)
+        and weights is None
+    ):
+        problem = Problem.pose(request, Scatter.of_source(source, single=True))
         values, axes = _plain_eigenpairs(problem)
         if _single_suffices(problem, values, axes):
             return problem.solved(values, axes, "covariance")
-    problem = Problem.pose(wanted, Scatter.of_source(source, weights), standardize)
-    return from_scatter(problem, source.result_dtype, None if source.one_pass else source, weights)
+    problem = Problem.pose(request, Scatter.of_source(source, weights))
+    return from_scatter(problem, None if source.one_pass else source, weights)
 
 
-def from_scatter(
-    problem: Problem, dtype: np.dtype[Any], source: Source | None = None, weights: Weights = None
-) -> Spectrum:
-    """Solve from exact or float64 products of `dtype` data, and read `source` again if they fall short."""
+def from_scatter(problem: Problem, source: Source | None = None, weights: Weights = None) -> Spectrum:
+    """Solve from exact or float64 products, and read `source` again if they fall short."""
     values, axes = _plain_eigenpairs(problem)
     if problem.is_weak(values, WEAK_DOUBLE):
         worth_a_pass = problem.is_weak(values, WEAK_DOUBLE, with_left_out=False)
         with blas_for(axes.shape[1]):
-            values, axes = _graded_eigenpairs(problem, dtype, source if worth_a_pass else None, weights)
+            values, axes = _graded_eigenpairs(problem, source if worth_a_pass else None, weights)
     return problem.solved(values, axes, "covariance")
 
 
@@ -76,9 +79,7 @@ def _plain_eigenpairs(problem: Problem) -> Eigenpairs:
     return values, _with_constants(vectors, varying, width)
 
 
-def _graded_eigenpairs(
-    problem: Problem, dtype: np.dtype[Any], source: Source | None, weights: Weights
-) -> Eigenpairs:
+def _graded_eigenpairs(problem: Problem, source: Source | None, weights: Weights) -> Eigenpairs:
     """Return every value that is not zero, accurate to its own size.
 
     A value is tiny because a column's unit is, or because columns nearly repeat each other. Correlations
@@ -90,7 +91,7 @@ def _graded_eigenpairs(
     strengths, directions = dense_top(moments.matrix(varying, inverse_norms), problem.max_rank)
     weak = strengths <= WEAK_DOUBLE * strengths[0]
     floor = strengths[0] * max(varying.size, 16) * np.finfo(np.float64).eps
-    if source is not None and weak.any() and dtype != FLOAT32:  # float32 data holds nothing finer
+    if source is not None and weak.any() and source.dtype != FLOAT32:  # float32 data holds nothing finer
         onto_weak = Affine(
             _with_constants(directions[:, weak] * inverse_norms[:, None], varying, width), moments.centre
         )
@@ -104,7 +105,7 @@ def _graded_eigenpairs(
         strengths[weak], rotation = dense_top(again.matrix(), onto_weak.width)
         directions[:, weak] = directions[:, weak] @ rotation
         floor = strengths[0] * _REREAD_FLOOR
-    resolved = ~weak | (strengths > floor + problem.rounding_floor(dtype)[varying] @ directions**2)
+    resolved = strengths > floor
     norms = np.sqrt(problem.squares[varying])
     factor = directions[:, resolved] * np.sqrt(strengths[resolved]) * norms[:, None]
     vectors, singular_values = _left_singular_pairs(factor, norms.max() / norms.min())

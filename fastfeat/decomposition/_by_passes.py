@@ -9,23 +9,23 @@ from numpy.typing import NDArray
 from fastfeat._config import memory_limit, require_memory
 from fastfeat._passes import Weights, summarize
 from fastfeat._threads import serial_blas
-from fastfeat.decomposition._spectrum import Problem, Spectrum
+from fastfeat.decomposition._spectrum import Problem, Request, Spectrum
 from fastfeat.exceptions import warn_not_converged
 from fastfeat.io._source import FLOAT32, Block, Source
 from fastfeat.linalg._centre import centre_sparse
 from fastfeat.linalg._krylov import ROUNDING, block_krylov, full_width
-from fastfeat.stats._scatter import Scatter
+from fastfeat.stats._scatter import Scatter, matrix_work_bytes
 
 MAX_PASSES = 2000
 _FIRST_GUESS = 16  # components, when a share of the variance is wanted
 _MAX_BASIS_BLOCKS = 10  # passes are dear, and a longer basis saves some
 
 
-def by_passes(source: Source, wanted: Any, standardize: bool, weights: Weights) -> Spectrum:
-    width = source.columns.width
+def by_passes(source: Source, request: Request, weights: Weights) -> Spectrum:
+    width, wanted = source.columns.width, request.wanted
     if wanted is None or wanted == "mle":
         _require_basis(min(width, source.n_rows or width), width)
-    problem = Problem.pose(wanted, Scatter.of_source(source, weights, diagonal=True), standardize)
+    problem = Problem.pose(request, Scatter.of_source(source, weights, diagonal=True))
     centre = problem.moments.centre
     inverse_scale = 1.0 if problem.scale is None else 1 / problem.scale
 
@@ -33,8 +33,6 @@ def by_passes(source: Source, wanted: Any, standardize: bool, weights: Weights) 
         columns = np.ascontiguousarray((rows * inverse_scale).T)
 
         def of_block(block: Block, block_weights: Weights) -> NDArray[Any]:
-            if block_weights is not None:
-                block, block_weights = block[block_weights > 0], block_weights[block_weights > 0]
             if isinstance(block, np.ndarray):
                 shifted, rest = np.subtract(block, centre.coarse, dtype=np.float64), centre.fine
             else:
@@ -70,7 +68,7 @@ def by_passes(source: Source, wanted: Any, standardize: bool, weights: Weights) 
         warn_not_converged(
             f"PCA stopped short after {MAX_PASSES} passes. Raise memory_limit, or ask for fewer axes."
         )
-    rank = problem.rank(values, source.result_dtype, solver_floor=10 * ROUNDING)
+    rank = problem.n_resolved(values, 10 * ROUNDING)
     return problem.solved(values[:rank], vectors.T[:rank], "krylov", n_passes, converged)
 
 
@@ -80,7 +78,7 @@ def _require_basis(k: int, width: int) -> int:
     working_blocks = 6
     require_memory(
         (3 + working_blocks) * block_bytes,
-        f"Finding {k:,} components of {width:,} columns",
-        "Ask for fewer with n_components",
+        f"Searching {width:,} columns for {k:,} components",
+        f"Ask for fewer, allow the {matrix_work_bytes(width):,} bytes that finding all of them takes",
     )
     return min(memory_limit() // block_bytes - working_blocks, _MAX_BASIS_BLOCKS) * full_width(k)

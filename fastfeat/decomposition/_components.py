@@ -1,7 +1,6 @@
 """The fitted model that PCA and IncrementalPCA share."""
 
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,23 +13,21 @@ from fastfeat.decomposition._spectrum import Spectrum
 from fastfeat.exceptions import NotFiniteError, RankWarning, warn
 from fastfeat.io._source import FLOAT64, Block, narrowed
 from fastfeat.linalg._affine import Affine
-from fastfeat.linalg._centre import Centre
 
 
 class PrincipalComponents(LinearTransformer):
     n_components: Any
     whiten: bool
 
-    def _adopt(self, spectrum: Spectrum, dtype: np.dtype[Any]) -> None:
+    def _adopt(self, spectrum: Spectrum) -> None:
         problem, k = spectrum.problem, len(spectrum.values)
-        moments, total = problem.moments, problem.squares.sum()
+        request, moments, total = problem.request, problem.moments, problem.squares.sum()
+        dtype = request.dtype
         # Asking for every axis is not asking for more than there is, unless they are to be divided by.
-        if spectrum.rank < k and (
-            self.whiten or isinstance(self.n_components, Integral) or not spectrum.rank
-        ):
+        if spectrum.rank < k and (request.whiten or request.n_fixed or not spectrum.rank):
             warn(
-                f"The data has rank {spectrum.rank}, so {k - spectrum.rank} of the {k} components have no "
-                f"variance{' and score 0' if self.whiten else ''}. Columns are constant or depend on others, "
+                f"The data has rank {spectrum.rank}, so {k - spectrum.rank} of {k} components have no "
+                f"variance{' and score 0' if request.whiten else ''}. Columns are constant or depend on others, "
                 "or the rows are too few.",
                 RankWarning,
             )
@@ -38,7 +35,7 @@ class PrincipalComponents(LinearTransformer):
         self.explained_variance_ = narrowed(spectrum.variances, dtype)
         self.explained_variance_ratio_ = (spectrum.values / (total or 1)).astype(dtype, copy=False)
         self.singular_values_ = np.sqrt(spectrum.values).astype(self.explained_variance_.dtype, copy=False)
-        self.mean_, self._mean_rest = moments.centre.split(dtype)
+        self._set_mean(moments.centre, dtype)
         self.scale_ = None if problem.scale is None else narrowed(problem.scale, dtype)
         self.noise_variance_ = float(spectrum.left_out / (moments.weight - 1) / max(problem.n_axes - k, 1))
         self.n_components_, self.n_samples_ = k, moments.n_rows
@@ -51,17 +48,13 @@ class PrincipalComponents(LinearTransformer):
         if self.whiten:
             spread = np.sqrt(self.explained_variance_, dtype=FLOAT64)
             axes = axes / np.where(spread > 0, spread, np.inf)[:, None]
-        return Affine(
-            axes if self.scale_ is None else axes / self.scale_, Centre(self.mean_, self._mean_rest)
-        )
+        return Affine(axes if self.scale_ is None else axes / self.scale_, self._centre())
 
     def _block_inverse(self) -> Affine:
         axes = self.components_
         if self.whiten:
             axes = axes * np.sqrt(self.explained_variance_, dtype=FLOAT64)[:, None]
-        return Affine(
-            (axes if self.scale_ is None else axes * self.scale_).T, bias=self.mean_ + self._mean_rest
-        )
+        return Affine((axes if self.scale_ is None else axes * self.scale_).T, bias=np.add(*self._centre()))
 
     def reconstruction_error(self, X: Any) -> NDArray[Any]:
         """Return, for each row, its squared distance from `inverse_transform(transform(row))`."""
@@ -119,7 +112,7 @@ class PrincipalComponents(LinearTransformer):
         """Apply `measure` to each block's unwhitened scores and its residuals."""
         source = self._open_fitted(X)
         centre, axes, unit = (
-            Centre(self.mean_, self._mean_rest),
+            self._centre(),
             self.components_.astype(FLOAT64),
             self._unit(),
         )

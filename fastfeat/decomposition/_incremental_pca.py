@@ -8,14 +8,14 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import metadata_routing
 from sklearn.utils._param_validation import Interval, RealNotInt
 
-from fastfeat._config import memory_limit, require_memory
+from fastfeat._config import memory_limit
 from fastfeat._passes import require_finite, require_rows
 from fastfeat.decomposition._by_covariance import from_scatter
 from fastfeat.decomposition._components import PrincipalComponents
 from fastfeat.decomposition._routes import max_held_rows, principal_axes
 from fastfeat.decomposition._sketch import Sketch
-from fastfeat.decomposition._spectrum import Problem, check_count
-from fastfeat.exceptions import ApproximationWarning, warn
+from fastfeat.decomposition._spectrum import Problem, Request
+from fastfeat.exceptions import ApproximationWarning, MemoryLimitError, warn
 from fastfeat.io._arrays import stack, table_of
 from fastfeat.io._source import Block, Source, Table, narrowed
 from fastfeat.stats._scatter import Scatter, matrix_work_bytes
@@ -24,7 +24,7 @@ _MIN_FOLD_ROWS = 256  # merging a covariance costs as much as this many rows
 _SOLVED = frozenset(
     {
         *("components_", "explained_variance_", "explained_variance_ratio_", "singular_values_"),
-        *("noise_variance_", "n_components_", "n_samples_", "mean_", "_mean_rest", "var_", "scale_"),
+        *("noise_variance_", "n_components_", "n_samples_", "mean_", "_exact_mean", "var_", "scale_"),
         *("solver_", "n_iter_", "converged_", "error_bound_"),
     }
 )
@@ -111,15 +111,19 @@ class IncrementalPCA(PrincipalComponents):
         self._summary: Scatter | Sketch | None = None
         self._held: tuple[Block, ...] = ()  # rows not yet in the summary
         self._n_held = self.n_samples_seen_ = 0
-        self._dtype = source.result_dtype
+        self._request = Request(None, source.result_dtype)
         self.batch_size_ = self.batch_size or 5 * self.n_features_in_
 
     def _add(self, source: Source) -> None:
-        check_count(self.n_components, self.n_features_in_)
+        # The lazy solve answers the parameters of this call, whatever they are by then.
+        dtype = np.promote_types(self._request.dtype, source.result_dtype)
+        self._request = Request(self.n_components, dtype, whiten=self.whiten)
+        self._request.check_count(self.n_features_in_)
+        if isinstance(self._summary, Sketch) and (self._request.n_fixed or np.inf) > self._summary.capacity:
+            raise ValueError(f"The sketch holds {self._summary.capacity} components; fit again for more.")
         require_rows(source)
         for name in _SOLVED.intersection(vars(self)):
             delattr(self, name)
-        self._dtype = np.promote_types(self._dtype, source.result_dtype)
 
         # Holding a few rows makes tiny batches cheap; holding wide ones avoids the covariance altogether.
         room = min(_MIN_FOLD_ROWS, memory_limit() // (8 * source.row_bytes))
@@ -141,40 +145,42 @@ class IncrementalPCA(PrincipalComponents):
         return self._folded(self._summary, table_of(stack(self._held))) if self._held else self._summary
 
     def _folded(self, summary: Scatter | Sketch | None, source: Source) -> Scatter | Sketch:
-        width = self.n_features_in_
+        width, k = self.n_features_in_, self._request.n_fixed
         if isinstance(summary, Scatter):
             return summary + Scatter.of_source(source)
+        if summary is None and matrix_work_bytes(width) <= memory_limit():
+            return Scatter.of_source(source)
+        if k is None:
+            raise MemoryLimitError(
+                f"A {width:,} x {width:,} covariance does not fit in memory_limit. "
+                "Give n_components as a number, which allows a sketch, or raise the limit."
+            )
         if summary is None:
-            if not isinstance(self.n_components, Integral):
-                way_out = "Give n_components as a number, which allows a sketch"
-                require_memory(matrix_work_bytes(width), f"A {width:,} x {width:,} covariance", way_out)
-            if matrix_work_bytes(width) <= memory_limit():
-                return Scatter.of_source(source)
             warn(
                 f"A {width:,} x {width:,} covariance does not fit in memory_limit, so IncrementalPCA keeps "
                 "an approximate sketch; see error_bound_. PCA is exact on a file or a callable.",
                 ApproximationWarning,
             )
-        return Sketch.of_source(source, self.n_components, summary)
+        return Sketch.of_source(source, k, summary)
 
     def _solve(self) -> None:
-        summary, lost = self._summary and self._with_held(), 0.0
+        request, summary, lost = self._request, self._summary and self._with_held(), 0.0
         if summary is None:
-            spectrum = principal_axes(table_of(stack(self._held)), self.n_components)
+            spectrum = principal_axes(table_of(stack(self._held)), request)
         elif isinstance(summary, Scatter):
-            spectrum = from_scatter(Problem.pose(self.n_components, summary, standardize=False), self._dtype)
-        elif isinstance(self.n_components, Integral) and self.n_components <= summary.capacity:
-            spectrum, lost = summary.solve(int(self.n_components), self._dtype), summary.lost
+            spectrum = from_scatter(Problem.pose(request, summary))
         else:
-            raise ValueError(f"The sketch holds at most {summary.capacity} components; fit again for more.")
-        self._adopt(spectrum, self._dtype)
-        self.var_ = narrowed(spectrum.problem.moments.squares / self.n_samples_seen_, self._dtype)
+            spectrum, lost = summary.solve(request)
+        assigned = {name: vars(self)[name] for name in _SOLVED.intersection(vars(self))}  # by the user
+        self._adopt(spectrum)
+        self.var_ = narrowed(spectrum.problem.moments.squares / self.n_samples_seen_, request.dtype)
         self.error_bound_ = float(lost / (self.n_samples_seen_ - 1))
+        self.__dict__.update(assigned)
 
     def __getattr__(self, name: str) -> Any:
         if name not in _SOLVED or not self.__sklearn_is_fitted__():
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        needed = max(2, int(self.n_components) if isinstance(self.n_components, Integral) else 0)
+        needed = max(2, self._request.n_fixed or 0)
         if self.n_samples_seen_ < needed:
             raise NotFittedError(
                 f"IncrementalPCA has seen {self.n_samples_seen_} of the {needed} samples that it needs for "

@@ -8,6 +8,7 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from fastfeat._passes import open_weights
 from fastfeat.decomposition._components import PrincipalComponents
 from fastfeat.decomposition._routes import principal_axes
+from fastfeat.decomposition._spectrum import Request
 
 
 class PCA(PrincipalComponents):
@@ -96,8 +97,6 @@ class PCA(PrincipalComponents):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit on any source. `y` is ignored; a `sample_weight` of 2 counts a row twice."""
         with self._fitting(X) as source:
-            spectrum = principal_axes(
-                source, self.n_components, self.standardize, open_weights(sample_weight)
-            )
-            self._adopt(spectrum, source.result_dtype)
+            request = Request(self.n_components, source.result_dtype, self.standardize, self.whiten)
+            self._adopt(principal_axes(source, request, open_weights(sample_weight)))
         return self

@@ -1,5 +1,6 @@
 """Linear maps of rows, and the estimator for one that the user supplies."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,11 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from fastfeat._base import Transformer
 from fastfeat._passes import require_finite, require_rows, transform_rows
+from fastfeat.io._arrays import is_sparse
 from fastfeat.io._scan import open_source
 from fastfeat.io._source import Columns, Source
 from fastfeat.linalg._affine import Affine
+from fastfeat.linalg._centre import Centre
 
 _CHECKED_ROWS = 256  # `transform` finds any later missing value at no cost
 
@@ -22,6 +25,17 @@ class LinearTransformer(ClassNamePrefixFeaturesOutMixin, Transformer):
 
     def _block_inverse(self) -> Affine:
         raise NotImplementedError
+
+    def _set_mean(self, centre: Centre, dtype: np.dtype[Any]) -> None:
+        self._exact_mean = centre.split(dtype)
+        self.mean_ = self._exact_mean.coarse.copy()
+
+    def _centre(self) -> Centre:
+        """Return `mean_`, with the digits that it has no room for unless the user has changed it."""
+        mean, exact = np.asarray(self.mean_), self._exact_mean
+        if mean.tobytes() == exact.coarse.tobytes():
+            return exact
+        return Centre(np.full(exact.fine.shape, mean, np.float64), np.zeros_like(exact.fine))
 
     def inverse_transform(self, X: Any, out: Any = None) -> Any:
         """Map transformed rows, from any source, back to the original columns. `out` is as in `transform`."""
@@ -62,14 +76,18 @@ class LinearProjection(LinearTransformer):
     def _fit(self, source: Source) -> None:
         require_rows(source)
         self.components_ = self._axes(source.columns.width)
-        require_finite(next(source.parts(_CHECKED_ROWS)).load(), source)
+        # An iterator is read to its end: half-read, it would pass for the whole data in a later call.
+        for part in itertools.islice(source.parts(_CHECKED_ROWS), None if source.one_pass else 1):
+            require_finite(part.load(), source, part.start)
 
     def _axes(self, width: int) -> NDArray[Any]:
-        axes = np.array(self.W, np.float64, ndmin=2)
-        if axes.ndim != 2 or not axes.size or not np.isfinite(axes).all():
-            raise ValueError(f"W must be a matrix of finite numbers, one axis a row; got shape {axes.shape}.")
+        axes = np.array(self.W.toarray() if is_sparse(self.W) else self.W, ndmin=2)
+        if axes.ndim != 2 or not axes.size or axes.dtype.kind not in "biuf" or not np.isfinite(axes).all():
+            raise ValueError(
+                f"W must be a matrix of finite reals, one axis a row; got {axes.dtype} {axes.shape}."
+            )
         Columns(axes.shape[1]).check(Columns(width), "LinearProjection, whose W holds one axis a row,")
-        return axes
+        return axes.astype(np.float64)
 
     def _block_transform(self) -> Affine:
         return Affine(self.components_)

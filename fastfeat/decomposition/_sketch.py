@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from fastfeat._config import memory_limit, require_memory
 from fastfeat._passes import Weights, summarize
-from fastfeat.decomposition._spectrum import Problem, Spectrum
+from fastfeat.decomposition._spectrum import Problem, Request, Spectrum
 from fastfeat.io._source import Block, Source
 from fastfeat.linalg._dense import blas_for, dense_top
 from fastfeat.stats._scatter import Scatter
+
+_FLOOR = 1e-14  # shrinking goes through products of rows, which round to this share of the largest
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +60,11 @@ class Sketch:
             start=start,
         )
 
-    def solve(self, k: int, dtype: np.dtype[Any]) -> Spectrum:
-        problem = Problem.pose(k, self.moments, standardize=False)
+    def solve(self, request: Request) -> tuple[Spectrum, float]:
+        """Return the spectrum, and the most by which any of its values falls short."""
+        problem = Problem.pose(request, self.moments)
         with blas_for(len(self.rows)):
             _, singular_values, axes = np.linalg.svd(self.rows, full_matrices=False)
-        rank = problem.rank(singular_values**2, dtype, solver_floor=1e-14)
-        return problem.solved(singular_values[:rank] ** 2, axes[:rank], "sketch")
+        values = singular_values**2
+        rank = problem.n_resolved(values, _FLOOR)
+        return problem.solved(values[:rank], axes[:rank], "sketch"), self.lost + _FLOOR * values[0]

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
+from fastfeat._config import require_memory
 from fastfeat.linalg._dense import blas_for, fix_signs, orthonormalise
 from fastfeat.stats._scatter import Scatter
 
@@ -16,16 +17,37 @@ WEAK_SINGLE, WEAK_DOUBLE = 1e-4, 1e-8
 SINGLE_RANGE = 1e-25  # variances below this come near the underflow of float32 products
 
 
+_NEGLIGIBLE = 1e-10  # of the largest variance: the accuracy that PCA promises
+
+
+class Request(NamedTuple):
+    wanted: Any  # n_components
+    dtype: np.dtype[Any]  # in which the data was stored
+    standardize: bool = False
+    whiten: bool = False
+
+    @property
+    def n_fixed(self) -> int | None:
+        return int(self.wanted) if isinstance(self.wanted, Integral) else None
+
+    def check_count(self, n_axes: int) -> None:
+        if (self.n_fixed or 0) > n_axes:
+            raise ValueError(
+                f"n_components={self.wanted} must be between 0 and min(n_samples, n_features)={n_axes}."
+            )
+
+
 @dataclass(frozen=True)
 class Problem:
-    """A request for components, and the column moments of the data. Values are sums of squares."""
+    """A request, and the column moments of the data. Values are sums of squares."""
 
-    wanted: int | float | str | None
+    request: Request
     moments: Scatter
+    rounding: NDArray[Any]  # the most that storing each column may have added to its squares
     scale: NDArray[Any] | None  # what each column is divided by
 
     @classmethod
-    def pose(cls, wanted: int | float | str | None, moments: Scatter, standardize: bool) -> "Problem":
+    def pose(cls, request: Request, moments: Scatter) -> "Problem":
         if moments.weight < 2:
             if moments.weight == moments.n_rows == 1:
                 raise ValueError("A variance needs at least 2 samples, but X has 1 sample.")
@@ -33,12 +55,14 @@ class Problem:
                 f"sample_weight counts rows, so it must sum to at least 2; it sums to {moments.weight:g}"
                 + (". Scale it up." if moments.weight else ": all weights are zero.")
             )
-        scale = None
-        if standardize:
-            scale = np.where(moments.squares > 0, np.sqrt(moments.squares / moments.weight), 1.0)
-        problem = cls(wanted, moments, scale)
-        check_count(wanted, problem.n_axes)
-        if wanted == "mle" and moments.weight < moments.squares.size:
+        epsilon, scale = float(np.finfo(request.dtype).eps), None
+        rounding = 64 * epsilon**2 * moments.squares + moments.weight * (epsilon * moments.centre.coarse) ** 2
+        if request.standardize:
+            scale = np.where(moments.squares > rounding, np.sqrt(moments.squares / moments.weight), 1.0)
+            rounding /= scale**2
+        problem = cls(request, moments, rounding, scale)
+        request.check_count(problem.n_axes)
+        if request.wanted == "mle" and moments.weight < moments.squares.size:
             raise ValueError("n_components='mle' is only supported if n_samples >= n_features")
         return problem
 
@@ -57,17 +81,18 @@ class Problem:
     @property
     def n_needed(self) -> int:
         """How many eigenvalues decide the answer."""
-        return min(int(self.wanted), self.max_rank) if isinstance(self.wanted, Integral) else self.max_rank
+        return self.max_rank if self.request.n_fixed is None else min(self.request.n_fixed, self.max_rank)
 
     def n_kept(self, values: NDArray[Any]) -> int:
         """Count the components to keep, given the leading eigenvalues; any not given are zero."""
-        if self.wanted is None:
+        wanted = self.request.wanted
+        if wanted is None:
             return self.n_axes
-        if isinstance(self.wanted, Integral):
-            return int(self.wanted)
-        if isinstance(self.wanted, str):
+        if isinstance(wanted, Integral):
+            return int(wanted)
+        if isinstance(wanted, str):
             return _most_likely_rank(values, self.moments.squares.size, self.moments.weight)
-        enough = np.cumsum(values).searchsorted(self.wanted * self.squares.sum(), "right") + 1
+        enough = np.cumsum(values).searchsorted(wanted * self.squares.sum(), "right") + 1
         return max(1, min(int(enough), len(values)))
 
     def left_out(self, values: NDArray[Any]) -> float:
@@ -86,31 +111,38 @@ class Problem:
             and min(values[k - 1], self.left_out(values) if with_left_out else np.inf) <= share * values[0]
         )
 
-    def rounding_floor(self, dtype: np.dtype[Any]) -> NDArray[Any]:
-        """Return, for each column, the share of its variance that storing it in `dtype` may have made up."""
-        moments = self.moments
-        spread = np.sqrt(np.where(moments.squares > 0, moments.squares / moments.weight, np.inf))
-        return float(np.finfo(dtype).eps) ** 2 * (64 + (moments.mean / spread) ** 2)
+    def require_room(self, k: int) -> None:
+        width = self.moments.squares.size
+        require_memory(16 * k * width, f"Finding {k:,} components of {width:,} columns", "Ask for fewer")
 
-    def rank(self, values: NDArray[Any], dtype: np.dtype[Any], solver_floor: float) -> int:
-        """Count the values above the solver's floor, a share of the largest, and the input's rounding."""
-        if not values.size:
-            return 0
-        rounding = self.rounding_floor(dtype) * self.squares
-        noise = min(rounding.mean() + rounding.sum() / self.moments.n_rows, WEAK_DOUBLE * values[0])
-        return min(int(np.count_nonzero(values > solver_floor * values[0] + noise)), self.max_rank)
+    def n_resolved(self, values: NDArray[Any], floor: float) -> int:
+        """Count the values that a solver, accurate to `floor` of the largest, can tell from zero."""
+        return min(int(np.count_nonzero(values > floor * values[:1])), self.max_rank)
+
+    def _only_rounding(self, values: NDArray[Any], axes: NDArray[Any]) -> NDArray[Any]:
+        """Mark the values to report as zero: no larger than the input's rounding along their own axes."""
+        # In wide data, the rounding of all columns gathers in the few directions that the rows span.
+        gathering = 1 + axes.shape[1] / self.moments.n_rows
+        noise = values <= gathering * np.einsum("ij,ij,j->i", axes, axes, self.rounding)
+        return noise if self.request.whiten else noise & (values <= _NEGLIGIBLE * values[:1])
 
     def solved(
         self, values: NDArray[Any], axes: NDArray[Any], solver: str, n_iter: int = 1, converged: bool = True
     ) -> "Spectrum":
         """Cut or pad the resolved eigenpairs, with the axes as rows, to the number wanted."""
         k, left_out = self.n_kept(values), self.left_out(values)
+        self.require_room(k)
         values, axes, n_null = values[:k], axes[:k], max(k - len(values), 0)
+        if values.size and values[-1] <= self.rounding.max() * (1 + axes.shape[1]):  # seldom worth a look
+            order = np.argsort(noise := self._only_rounding(values, axes), kind="stable")
+            values, axes = np.where(noise, 0, values)[order], axes[order]
         if n_null:
             with blas_for(k):
                 null = orthonormalise(np.random.default_rng(0).standard_normal((n_null, axes.shape[1])), axes)
             values, axes = np.append(values, np.zeros(n_null)), np.vstack([axes, null])
-        return Spectrum(self, values, fix_signs(axes), k - n_null, left_out, solver, n_iter, converged)
+        return Spectrum(
+            self, values, fix_signs(axes), int(np.count_nonzero(values)), left_out, solver, n_iter, converged
+        )
 
 
 @dataclass(frozen=True)
@@ -127,11 +159,6 @@ class Spectrum:
     @property
     def variances(self) -> NDArray[Any]:
         return self.values / (self.problem.moments.weight - 1)
-
-
-def check_count(wanted: Any, n_axes: int) -> None:
-    if isinstance(wanted, Integral) and int(wanted) > n_axes:
-        raise ValueError(f"n_components={wanted} must be between 0 and min(n_samples, n_features)={n_axes}.")
 
 
 def _most_likely_rank(resolved: NDArray[Any], width: int, n: float) -> int:

@@ -10,10 +10,10 @@ from sklearn.utils._param_validation import StrOptions
 from fastfeat._config import require_memory
 from fastfeat.decomposition._projection import LinearTransformer
 from fastfeat.decomposition._routes import principal_axes
+from fastfeat.decomposition._spectrum import Request
 from fastfeat.exceptions import RankWarning, warn
 from fastfeat.io._source import Source
 from fastfeat.linalg._affine import Affine
-from fastfeat.linalg._centre import Centre
 from fastfeat.linalg._dense import blas_for
 from fastfeat.stats._scatter import matrix_work_bytes
 
@@ -56,7 +56,7 @@ class Whitening(LinearTransformer):
         width, dtype = source.columns.width, source.result_dtype
         if self.method == "zca":
             require_memory(matrix_work_bytes(width), f"ZCA of {width:,} columns", "Use PCA(k, whiten=True)")
-        spectrum = principal_axes(source, None)
+        spectrum = principal_axes(source, Request(None, dtype, whiten=True))
         self.rank_ = rank = spectrum.rank
         if not rank:
             raise ValueError("Every column of X is constant, so there is nothing to whiten.")
@@ -72,13 +72,13 @@ class Whitening(LinearTransformer):
             with blas_for(width):
                 whitening, mixing = axes.T @ whitening, mixing @ axes
         self.components_, self.mixing_ = whitening.astype(dtype, copy=False), mixing.astype(dtype, copy=False)
-        self.mean_, self._mean_rest = spectrum.problem.moments.centre.split(dtype)
+        self._set_mean(spectrum.problem.moments.centre, dtype)
 
     def _block_transform(self) -> Affine:
-        return Affine(self.components_, Centre(self.mean_, self._mean_rest))
+        return Affine(self.components_, self._centre())
 
     def _block_inverse(self) -> Affine:
-        return Affine(self.mixing_, bias=self.mean_ + self._mean_rest)
+        return Affine(self.mixing_, bias=np.add(*self._centre()))
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """Return the input names for "zca", and whitening0, whitening1, ... for "pca"."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastfeat._config import memory_limit, require_memory
 from fastfeat.io._source import ALL, FLOAT64, Block, Table, dense
 
 # Above this share of stored values, dense kernels beat sparse products.
@@ -20,6 +21,9 @@ def as_block(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     values = np.asarray(values)
     if values.dtype.kind == "O" and (pandas := sys.modules.get("pandas")):
         values = np.where(pandas.isna(values), np.nan, values)
+    if values.dtype.kind == "O" and any(issubclass(kind, str) for kind in set(map(type, values.flat))):
+        column, text = next((j, value) for (_, j), value in np.ndenumerate(values) if isinstance(value, str))
+        raise ValueError(f"Column {column} must hold numbers, but holds the text {text!r}.")
     if values.dtype == dtype and values.flags.aligned and dtype.itemsize in values.strides:
         return values
     return values.astype(dtype)
@@ -43,10 +47,15 @@ class SparseTable(Table):
     in_memory = True
 
     def __init__(self, matrix: Any) -> None:
-        from scipy.sparse import csr_array
+        from scipy.sparse import csc_array, csr_array
 
         super().__init__(matrix.shape, matrix.dtype)
-        self._matrix = csr_array(matrix)
+        copy_bytes = 16 * matrix.nnz
+        if matrix.format == "csc" and copy_bytes > memory_limit():
+            self._matrix = csc_array(matrix)  # slower to cut into rows, but without a copy
+        else:
+            require_memory(copy_bytes * (matrix.format != "csr"), "Converting X to CSR", "Pass it as CSR")
+            self._matrix = csr_array(matrix)
         self.sparse = self._matrix.nnz <= _SPARSE_DENSITY * self.n_rows * self.columns.width
 
     @property
@@ -57,7 +66,7 @@ class SparseTable(Table):
         block = self._matrix[rows, columns]
         if not self.sparse:
             return as_block(block.toarray(), self.dtype)
-        block = block.astype(FLOAT64, copy=True)
+        block = block.tocsr().astype(FLOAT64, copy=True)
         block.sum_duplicates()
         return block
 

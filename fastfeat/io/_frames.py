@@ -1,13 +1,25 @@
 """pandas and polars frames and Arrow tables as sources."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 from fastfeat.io._arrays import as_block
-from fastfeat.io._source import ALL, FLOAT32, FLOAT64, UINT8, Block, Columns, Table, block_dtype
+from fastfeat.io._source import (
+    ALL,
+    COLUMN_RUN,
+    FLOAT32,
+    FLOAT64,
+    UINT8,
+    Block,
+    Columns,
+    Table,
+    block_dtype,
+    refuse_overlap,
+)
 
 
 def open_frame(data: Any, wanted: Sequence[int | str] | None) -> Table | None:
@@ -37,25 +49,27 @@ class _PandasTable(Table):
     """Not through narwhals, which visits every column where pandas hands over whole blocks without a copy."""
 
     in_memory = True
+    min_block_rows = COLUMN_RUN
 
     def __init__(self, frame: Any, wanted: Sequence[int | str] | None) -> None:
         if wanted is not None:
+            for position, label in enumerate(frame.columns):
+                if isinstance(label, Integral) and label != position and label in wanted:
+                    raise ValueError(f"Column {label} could be a label or a position. Select it in pandas.")
             frame = frame.iloc[:, Columns(frame.shape[1], self._names(frame)).positions(wanted)]
         column_dtypes = frame.dtypes.tolist()
         stored = set(column_dtypes)
-        self._nullable = not all(isinstance(dtype, np.dtype) and dtype.kind != "O" for dtype in stored)
+        nullable = not all(isinstance(dtype, np.dtype) and dtype.kind != "O" for dtype in stored)
         for dtype in stored:
             if dtype.kind not in "biufc" and dtype != np.dtype(object):
                 raise _not_numbers(frame.columns[column_dtypes.index(dtype)], f"its dtype is {dtype}")
-        dtype = _common({block_dtype(getattr(dtype, "numpy_dtype", dtype)) for dtype in stored})
-        super().__init__(
-            frame.shape, FLOAT64 if self._nullable and dtype == UINT8 else dtype, self._names(frame)
-        )
+        dtype = _common({block_dtype(getattr(d, "numpy_dtype", getattr(d, "subtype", d))) for d in stored})
+        super().__init__(frame.shape, FLOAT64 if nullable and dtype == UINT8 else dtype, self._names(frame))
         self._frame = frame
+        self._arrays = [(name, column.array) for name, column in frame.items()] if nullable else []
 
     def protect_from(self, out: Any) -> None:
-        self.origin = self.read(slice(1))  # a view, if the frame wraps an array
-        super().protect_from(out)
+        refuse_overlap(out, self.read(slice(1)))  # a view, if the frame wraps an array
 
     @staticmethod
     def _names(frame: Any) -> tuple[str, ...] | None:
@@ -69,13 +83,15 @@ class _PandasTable(Table):
         return names if kinds == {True} else None
 
     def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
-        part = self._frame.iloc[rows] if columns == ALL else self._frame.iloc[rows, columns]
-        if not self._nullable:
+        if not self._arrays:
+            part = self._frame.iloc[rows] if columns == ALL else self._frame.iloc[rows, columns]
             return as_block(part.to_numpy(self.dtype), self.dtype)
-        block = np.empty(part.shape, self.dtype, order="F")
-        for position, (name, column) in enumerate(part.items()):
+        block = np.empty((len(range(self.n_rows)[rows]), len(self._arrays[columns])), self.dtype, order="F")
+        for position, (name, column) in enumerate(self._arrays[columns]):
             try:
-                block[:, position] = column.to_numpy(self.dtype, na_value=np.nan)
+                if column.dtype.kind == "O" and any(isinstance(value, str) for value in column[rows]):
+                    raise ValueError("it holds text")
+                block[:, position] = column[rows].to_numpy(self.dtype, na_value=np.nan)
             except (TypeError, ValueError) as error:
                 raise _not_numbers(name, error) from error
         return block
@@ -83,6 +99,7 @@ class _PandasTable(Table):
 
 class _NarwhalsTable(Table):
     in_memory = True
+    min_block_rows = COLUMN_RUN
 
     def __init__(self, frame: nw.DataFrame[Any], wanted: Sequence[int | str] | None) -> None:
         if wanted is not None:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from fastfeat.io._arrays import as_block
-from fastfeat.io._source import ALL, Block, Table
+from fastfeat.io._source import ALL, COLUMN_RUN, Block, Table
 
 
 def _identity(descriptor: int) -> tuple[int, int, int]:
@@ -46,6 +46,7 @@ class NpyTable(Table):
                 f"{path} is truncated: it has {self._identity[0]:,} bytes, but {shape} needs {expected:,}."
             )
         super().__init__(shape, self._stored)
+        self.min_block_rows = COLUMN_RUN if self._column_major else 1
 
     @property
     def row_bytes(self) -> int:

@@ -79,6 +79,15 @@ def open_source(data: Any, columns: Sequence[int | str] | None = None) -> Source
 
 def _open_table(data: Any, columns: Sequence[int | str] | None) -> Table:
     table: Table
+    if isinstance(data, Scan):
+        data = scan(data, columns=columns)
+        return _open_table(data.source, data.columns)
+    if (
+        isinstance(data, list | tuple)
+        and data
+        and (isinstance(data[0], str | os.PathLike) or getattr(data[0], "ndim", 0) == 2)
+    ):
+        raise ValueError("A list is read as one array. For blocks or paths, pass lambda: iter(X).")
     if isinstance(data, np.ndarray):
         table = ArrayTable(data)
     elif isinstance(data, str | os.PathLike):

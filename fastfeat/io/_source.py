@@ -1,6 +1,5 @@
 """What every source offers: its columns, and its rows as blocks that kernels can read."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -17,6 +16,7 @@ FLOAT32: np.dtype[Any] = np.dtype(np.float32)
 FLOAT64: np.dtype[Any] = np.dtype(np.float64)
 UINT8: np.dtype[Any] = np.dtype(np.uint8)
 ALL = slice(None)
+COLUMN_RUN = 4096  # rows that make fetching one column's part worth its overhead
 
 
 class Columns(NamedTuple):
@@ -52,6 +52,8 @@ class Columns(NamedTuple):
         positions = []
         for column in wanted:
             if isinstance(column, str) and column in by_name:
+                if self.names and self.names.index(column) != by_name[column]:
+                    raise ValueError(f"Several columns are named {column!r}; choose by position.")
                 positions.append(by_name[column])
             elif np.asarray(column).dtype.kind in "iu" and -self.width <= int(column) < self.width:
                 positions.append(int(column) % self.width)
@@ -81,6 +83,7 @@ class Source(ABC):
     dtype: np.dtype[Any]  # of its blocks
     n_rows: int | None = None
     block_rows: int | None = None  # the user's choice
+    min_block_rows = 1  # more, where each column of a block is fetched apart
     origin: Any = None  # the array or path behind it, which no output may overwrite
     one_pass = False
     sparse = False
@@ -101,8 +104,7 @@ class Source(ABC):
 
     def protect_from(self, out: Any) -> None:
         """Raise if writing to the array or path `out` would change this source."""
-        if overlaps(out, self.origin):
-            raise ValueError("out would overwrite the input. Write to another file or array.")
+        refuse_overlap(out, self.origin)
 
     def gathered(self, max_rows: int) -> "Source":
         """Return the same rows as a `Table` if they are one already or number at most `max_rows`."""
@@ -137,14 +139,18 @@ class Table(Source):
             yield Part(start, stop, partial(self.read, slice(start, stop)))
 
 
-def overlaps(a: Any, b: Any) -> bool:
-    """Return whether two arrays or paths may hold the same bytes."""
-    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and np.shares_memory(a, b):
-        return True
-    first, second = (x if isinstance(x, Path) else getattr(x, "filename", None) for x in (a, b))
-    return bool(
-        first and second and all(map(os.path.exists, (first, second))) and os.path.samefile(first, second)
-    )
+def refuse_overlap(a: Any, b: Any) -> None:
+    """Raise if two arrays or paths may hold the same bytes."""
+    in_memory = isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and np.shares_memory(a, b)
+    first, second = _file_behind(a), _file_behind(b)
+    if in_memory or (first and second and first.samefile(second)):
+        raise ValueError("out would overwrite the input. Write to another file or array.")
+
+
+def _file_behind(data: Any) -> Path | None:
+    while isinstance(data, np.ndarray):
+        data = Path(data.filename) if isinstance(data, np.memmap) and data.filename else data.base
+    return data if isinstance(data, Path) and data.exists() else None
 
 
 def block_dtype(stored: np.dtype[Any]) -> np.dtype[Any]:

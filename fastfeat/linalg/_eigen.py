@@ -10,14 +10,16 @@ from scipy.sparse import issparse
 from scipy.sparse.linalg import LinearOperator
 
 from fastfeat._buffers import aligned, round_up
+from fastfeat._config import require_memory
 from fastfeat._threads import run_all, serial_blas
 from fastfeat.exceptions import warn_not_converged
 from fastfeat.io._source import FLOAT32, FLOAT64, dense
 from fastfeat.linalg._dense import Eigenpairs, dense_top, fix_signs, orthonormalise
-from fastfeat.linalg._krylov import NARROW, ROUNDING, TOLERANCE, KrylovResult, block_krylov
+from fastfeat.linalg._krylov import NARROW, ROUNDING, TOLERANCE, KrylovResult, Multiply, block_krylov
 from fastfeat_kernels.eigen import add_symmetric_product, power_sweeps
 
 _METHODS = ("auto", "lapack", "krylov", "power")
+_MAX_PRODUCTS = 5000
 _SWEEPS = 32  # between tests of the stopping rule
 
 
@@ -39,7 +41,7 @@ def top_eigenpairs(
         Iterations stop when every residual norm is under `tol` times its eigenvalue, or is rounding.
     max_iter : int, optional
         By default 5,000 block products for "krylov" and 100,000 products a vector for "power". Stopping
-        short gives a ConvergenceWarning.
+        short gives a ConvergenceWarning. On an array, "auto" falls back on LAPACK instead.
 
     Returns
     -------
@@ -64,17 +66,17 @@ def top_eigenpairs(
     if isinstance(matrix, LinearOperator) and method not in ("auto", "krylov"):
         raise ValueError(f"method={method!r} needs the entries of A; use 'krylov' for a LinearOperator.")
 
-    converged = True
+    if method in ("power", "lapack") and issparse(matrix):
+        require_memory(3 * 8 * size**2, f"method={method!r} on a sparse matrix", "Use method='krylov'")
+
     if method == "power":
-        values, vectors, converged = _power(dense(matrix), k, tol, max_iter or 100_000)
+        values, vectors = _power(dense(matrix), k, tol, max_iter or 100_000)
     elif method == "lapack":
         values, vectors = dense_top(dense(matrix), k)
     elif method == "auto" and isinstance(matrix, np.ndarray):
         values, vectors = cheapest_top(matrix, k, tol)
     else:
-        values, vectors, converged, _ = _krylov(matrix, k, tol, max_iter or 5000)
-    if not converged:
-        warn_not_converged(f"The iteration stopped short of {tol=}. Raise max_iter, or use method='lapack'.")
+        values, vectors = iterative_top(_multiplier(matrix), size, k, tol, max_iter or _MAX_PRODUCTS)
     return values.astype(dtype), fix_signs(vectors.T).T.astype(dtype, copy=False)
 
 
@@ -97,20 +99,34 @@ def power_iteration(
 def cheapest_top(matrix: NDArray[Any], k: int, tol: float = TOLERANCE) -> Eigenpairs:
     """Try the Krylov solver for as long as LAPACK would take, where that is long enough to succeed."""
     size = len(matrix)
-    if size >= 400 + 25 * k and (result := _krylov(matrix, k, tol, size // (2 * NARROW))).converged:
+    if size >= 400 + 25 * k and (result := _krylov(_multiplier(matrix), size, k, tol, size // 16)).converged:
         return result.values, result.vectors
     return dense_top(matrix, k)
 
 
-def _krylov(matrix: Any, k: int, tol: float, max_iter: int) -> KrylovResult:
-    size = matrix.shape[0]
-    if isinstance(matrix, np.ndarray):
-        padding = -size % NARROW
-        multiply = partial(_dense_product, np.pad(matrix, (0, padding)) if padding else matrix)
-    else:
-        multiply = partial(_operator_product, matrix)
+def iterative_top(
+    multiply: Multiply, size: int, k: int, tol: float = TOLERANCE, max_iter: int = _MAX_PRODUCTS
+) -> Eigenpairs:
+    result = _krylov(multiply, size, k, tol, max_iter)
+    if not result.converged:
+        _warn_stopped_short(tol)
+    return result.values, result.vectors
+
+
+def _warn_stopped_short(tol: float) -> None:
+    warn_not_converged(f"The iteration stopped short of {tol=}. Raise max_iter, or use method='lapack'.")
+
+
+def _krylov(multiply: Multiply, size: int, k: int, tol: float, max_iter: int) -> KrylovResult:
     with serial_blas():
         return block_krylov(multiply, size, k, narrow=True, capacity=80 + 3 * k, tol=tol, max_iter=max_iter)
+
+
+def _multiplier(matrix: Any) -> Multiply:
+    if not isinstance(matrix, np.ndarray):
+        return partial(_operator_product, matrix)
+    padding = -len(matrix) % NARROW
+    return partial(_dense_product, np.pad(matrix, (0, padding)) if padding else matrix)
 
 
 def _dense_product(padded: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
@@ -137,6 +153,10 @@ def _symmetric(A: Any) -> tuple[Any, np.dtype[Any]]:
         raise ValueError(f"A must hold real numbers; got dtype {matrix.dtype}.")
     dtype = FLOAT32 if matrix.dtype == FLOAT32 else FLOAT64
     if isinstance(matrix, LinearOperator):
+        probes = np.random.default_rng(0).standard_normal((2, matrix.shape[0]))
+        seen = probes @ _operator_product(matrix, probes).T
+        if abs(seen[0, 1] - seen[1, 0]) > 1e-4 * np.abs(seen).max():
+            raise ValueError("A must be symmetric, but x @ A @ y differs from y @ A @ x.")
         return matrix, dtype
     matrix = matrix.tocsr().astype(FLOAT64) if issparse(matrix) else np.ascontiguousarray(matrix, FLOAT64)
     largest = max(matrix.max(), -matrix.min())
@@ -148,9 +168,7 @@ def _symmetric(A: Any) -> tuple[Any, np.dtype[Any]]:
     return (matrix - skew / 2 if asymmetry else matrix), dtype
 
 
-def _power(
-    matrix: NDArray[Any], k: int, tol: float, max_iter: int
-) -> tuple[NDArray[Any], NDArray[Any], bool]:
+def _power(matrix: NDArray[Any], k: int, tol: float, max_iter: int) -> Eigenpairs:
     unit = np.abs(matrix).max() or 1.0
     matrix = np.ascontiguousarray(matrix / unit)
     floor = ROUNDING * np.linalg.norm(matrix)
@@ -173,5 +191,7 @@ def _power(
             sweeps += count
         converged &= residual <= max(tol * abs(value), floor)
         values[i] = value
+    if not converged:
+        _warn_stopped_short(tol)
     order = np.argsort(-values, kind="stable")
-    return values[order] * unit, vectors[order].T, converged
+    return values[order] * unit, vectors[order].T

@@ -49,6 +49,9 @@ class Moments:
         both._scatter = first + second if first and second else first or second
         return both
 
+    def __radd__(self, other: object) -> "Moments":
+        return self + Moments() if other == 0 else NotImplemented  # where sum() starts
+
     def _joint_columns(self, found: Columns) -> Columns:
         if self._columns is None:
             return found

@@ -82,8 +82,6 @@ class Scatter:
     def of_block(
         cls, block: Block, weights: Weights = None, *, single: bool = False, diagonal: bool = False
     ) -> "Scatter":
-        if weights is not None and not weights.all():
-            block, weights = block[weights > 0], weights[weights > 0]
         n_rows, width = block.shape
         weight = n_rows if weights is None else float(weights.sum())
         if not n_rows:

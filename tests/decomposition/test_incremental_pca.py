@@ -84,3 +84,11 @@ def test_sketch_beats_scikit_learn_and_bounds_its_error(random, data, size):
 def test_sketch_needs_a_number_of_components():
     with ff.config_context(memory_limit=1_000_000), pytest.raises(MemoryLimitError, match="n_components"):
         ff.IncrementalPCA().fit(oracles.decaying(500, 400))
+
+
+def test_lazy_solve_is_as_if_it_had_happened_at_once():
+    X = oracles.decaying(50, 4)
+    assert ff.IncrementalPCA(2).partial_fit(X).set_params(n_components=3).transform(X).shape == (50, 2)
+    model = ff.IncrementalPCA(2).partial_fit(X)
+    model.components_ = np.eye(4)[:2]
+    assert_allclose(model.transform(X), oracles.centred(X)[:, :2], atol=1e-14)

@@ -240,3 +240,39 @@ def test_bad_rows_after_fitting(method):
     X.loc[[101, 170], "hue"] = np.inf
     with pytest.raises(ValueError, match="infinity in column 'hue', row 101"):
         call(ff.scan(X, block_rows=10))
+
+
+def test_one_huge_column_does_not_hide_the_others(random):
+    X = random.standard_normal((30, 100), "f")
+    X[:, 0] = 1.7e9 + 1e6 * X[:, 0]
+    assert_allclose(ff.PCA(4, whiten=True).fit(X).explained_variance_, oracles.pca(X)[0][:4], rtol=1e-6)
+
+
+@pytest.mark.parametrize("k", [3, 40])
+def test_wide_sparse_rows_with_weights_and_scaling(random, k):
+    X, counts = random.random((90, 2000)) * (random.random((90, 2000)) < 0.02), random.integers(0, 3, 90)
+    X[:, 0] += 1e6
+    ours, dense = (ff.PCA(k, standardize=True).fit(x, sample_weight=counts) for x in (sparse.csr_array(X), X))
+    assert_allclose(ours.components_, dense.components_, atol=1e-8)
+
+
+def test_memory_limit_holds_for_weights_and_csc_and_refuses_huge_components(random):
+    X, weights = random.random((100_000, 50)), np.arange(100_000) % 100
+    columns = sparse.csc_array(X * (X < 0.05))
+    with ff.config_context(memory_limit=2_000_000):
+        assert oracles.peak_bytes(lambda: ff.PCA(5).fit(X, sample_weight=weights)) < 2_000_000
+        assert oracles.peak_bytes(lambda: ff.PCA(5).fit(columns)) < 2_000_000
+        with pytest.raises(MemoryLimitError, match="50 components of 100,000 columns"):
+            ff.PCA().fit(X.T)
+
+
+def test_assigned_mean_is_used_as_it_is():
+    model = ff.PCA(2).fit(oracles.decaying(50, 4).astype("f") + 1e5)
+    model.mean_ = np.zeros(4, "f")
+    assert_array_equal(model.transform(np.zeros((1, 4), "f")), 0)
+
+
+def test_scan_of_a_frame_keeps_its_index():
+    X = load_wine(as_frame=True).data[::-1]
+    scores = ff.PCA(2).set_output(transform="pandas").fit_transform(ff.scan(X, columns=["ash", "hue"]))
+    assert scores.index.equals(X.index)

@@ -28,3 +28,9 @@ def test_bad_axes(W, message):
 def test_missing_value_is_seen_through_a_zero_weight():
     with pytest.raises(ValueError, match="column 1, row 0"):
         ff.LinearProjection([[1, 0]]).fit(POINTS).transform([[1, np.nan]])
+
+
+def test_fit_never_leaves_an_iterator_half_read():
+    blocks = iter([np.ones((500, 2))] * 2)
+    with pytest.raises(ValueError, match="only once"):
+        ff.LinearProjection([1, 1]).fit(blocks).transform(blocks)

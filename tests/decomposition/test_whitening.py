@@ -57,3 +57,12 @@ def test_constant_and_repeated_columns(method):
 def test_names(method):
     names = ff.Whitening(method).fit(load_wine(as_frame=True).data).get_feature_names_out()
     assert names[0] == {"zca": "alcohol", "pca": "whitening0"}[method]
+
+
+def test_rounding_of_the_input_is_not_whitened(method, random):
+    shares, far = random.random((1000, 5)), random.standard_normal((1000, 2)) + 1e4
+    ones = (shares / shares.sum(axis=1, keepdims=True)).sum(axis=1)
+    for X in (np.column_stack([ones, far]), np.column_stack([far, far.sum(axis=1)]).astype("f")):
+        with pytest.warns(RankWarning, match="rank 2"):
+            assert np.abs(ff.Whitening(method).fit(X).components_).max() < 2
+    assert ff.PCA(2, standardize=True).fit(np.column_stack([ones, far])).scale_[0] == 1

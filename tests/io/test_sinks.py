@@ -58,7 +58,8 @@ def test_input_is_never_overwritten(model, tmp_path):
     mapped, array = np.load(path, mmap_mode="r+"), X.copy()
     pairs = [(path, path), (mapped, path), (path, mapped[:, :3]), (array, array[:, :3])]
     pairs += [(lambda: iter([path]), path), (oracles.chunks(array, 50), array[::-1, :3])]
-    pairs += [(pd.DataFrame(array, copy=False), array[:, :3])]
+    pairs += [(pd.DataFrame(array, copy=False), array[:, :3]), (np.asarray(mapped), path)]
+    pairs += [(pd.DataFrame(mapped, copy=False), path)]
     for source, out in pairs:
         with pytest.raises(ValueError, match="overwrite the input"):
             model.transform(source, out=out)

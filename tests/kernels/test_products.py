@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 import fastfeat as ff
 from fastfeat.linalg._affine import Affine
 from fastfeat.linalg._centre import Centre
-from fastfeat.linalg._eigen import _krylov
 from fastfeat.stats._scatter import Scatter
 from tests import oracles
 
@@ -60,4 +59,6 @@ def test_wide_triangles_are_shared_between_threads(random, width, order):
 @pytest.mark.parametrize("size", [1, 7, 24, 41, 1500])
 def test_symmetric_product(random, size):
     matrix = np.diag(0.5 ** np.arange(size)) + 1e-3
-    np.testing.assert_allclose(_krylov(matrix, 1, 1e-10, 100).values, np.linalg.eigvalsh(matrix)[-1:])
+    np.testing.assert_allclose(
+        ff.linalg.top_eigenpairs(matrix, 1, "krylov")[0], np.linalg.eigvalsh(matrix)[-1:]
+    )

@@ -39,7 +39,7 @@ def test_nist_univariate(shared, name, tolerance, block_rows):
 @pytest.mark.parametrize("size", [1, 33, 300])
 def test_merging_is_exact_at_any_offset(offset, size):
     X = oracles.decaying(300, 5) + offset
-    total = sum((ff.Moments().update(chunk) for chunk in oracles.chunks(X, size)), ff.Moments())
+    total = sum(ff.Moments().update(chunk) for chunk in oracles.chunks(X, size))
     assert total.n == 300
     assert_allclose(total.covariance(), oracles.covariance(X), atol=1e-14)
 
@@ -78,6 +78,7 @@ def test_weights_repeat_rows(random, container):
         ([1, -1, 1], "row 1 is -1"),
         ([1, 1, np.nan], "row 2 is nan"),
         ([1, 1], "2 values"),
+        (np.ma.array([True] * 3, mask=[0, 1, 0]), "row 1 is nan"),
         ([1] * 4, "4 values"),
     ],
 )
@@ -137,3 +138,11 @@ def test_failed_update_changes_nothing(bad, message):
 def test_huge_covariance_is_refused_at_once():
     with pytest.raises(MemoryLimitError, match="2,000,000 x 2,000,000"):
         ff.covariance(sparse.csr_array((5, 2_000_000)))
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_error_passes_over_rows_of_no_weight(container):
+    X = np.zeros((4, 50))
+    X[0, 0] = X[2, 1] = np.nan
+    with pytest.raises(ValueError, match="column 1, row 2"):
+        ff.covariance(container(X), sample_weight=[0, 1, 1, 1])
