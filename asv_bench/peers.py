@@ -9,6 +9,7 @@ import re
 import statistics
 import sys
 import time
+from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
@@ -18,20 +19,28 @@ os.environ.pop("OPENBLAS_L2_SIZE", None)
 
 import threadpoolctl
 from benchmarks.workloads import GAUGES, WORKLOADS
-from benchmarks.workloads.base import Seconds
+from benchmarks.workloads.base import Seconds, Workload
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-PACKAGES = ("numba", "numpy", "scikit-learn", "scikit-learn-intelex")
-ROUNDS, TURN_SECONDS, SETTLE_SECONDS = 3, 0.25, 0.25
+PACKAGES = (
+    "numba",
+    "numpy",
+    "scikit-learn",
+    "scikit-learn-intelex",
+    "opencv-python-headless",
+    "onnxruntime",
+    "torch",
+)
+ROUNDS = 3
 
 
-def median_seconds(calls):
+def median_seconds(calls, turn_seconds):
     """Let the contenders take turns, each after the last one's spinning threads have gone to sleep."""
     samples = {name: [] for name in calls}
     for _ in range(ROUNDS):
         for name, call in calls.items():
-            time.sleep(SETTLE_SECONDS)
-            end = time.perf_counter() + TURN_SECONDS
+            time.sleep(turn_seconds)
+            end = time.perf_counter() + turn_seconds
             while (start := time.perf_counter()) < end:
                 result = call()
                 samples[name].append(result if isinstance(result, Seconds) else time.perf_counter() - start)
@@ -43,39 +52,58 @@ def figure(value):
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
+@dataclass
+class Outcome:
+    workload: Workload
+    ours: float
+    peer: str
+    theirs: float
+    errors: tuple[float, float] | None
+
+    @property
+    def ratio(self):
+        return self.theirs / self.ours
+
+    @property
+    def met(self):
+        slack = self.workload.slack_seconds
+        return self.ours <= self.theirs + slack if slack else self.ratio >= (self.workload.target or 0)
+
+    @property
+    def target(self):
+        slack, ratio = self.workload.slack_seconds, self.workload.target
+        return f"+{slack * 1e6:g} µs" if slack else f"{ratio:.3g}x" if ratio else ""
+
+    def row(self):
+        times = figure(self.ours * 1e3), self.peer, figure(self.theirs * 1e3), f"**{figure(self.ratio)}x**"
+        errors = "{:.0e} / {:.0e}".format(*self.errors) if self.errors else ""
+        return [self.workload.name, *times, self.target + ", missed" * (not self.met), errors]
+
+    def cell(self):
+        versus = (
+            f"{(self.ours - self.theirs) * 1e6:+.1f} µs"
+            if self.workload.slack_seconds
+            else f"{self.ratio:.2f}x"
+        )
+        return f"**{versus}** ({figure(self.ours * 1e3)}){' missed' * (not self.met)}"
+
+
 def compare(workload):
-    """Return a workload's table row, and whether it met its target."""
     data = workload.data()
     calls = {"ours": workload.ours(data)}
     for name, prepare in workload.peers.items():
         try:
             calls[name] = prepare(data)
         except ModuleNotFoundError as error:
-            print(f"{name} is left out: {error}", file=sys.stderr)
+            print(f"{workload.name}: {name} is left out: {error}", file=sys.stderr)
     if len(calls) == 1:
-        return [workload.name, "no peer is installed", *[""] * 5], False
+        return None
     score = workload.error(data) if workload.error else lambda result: None
     errors = {name: score(call()) for name, call in calls.items()}  # and warms every contender up
-    seconds = median_seconds(calls)
+    seconds = median_seconds(calls, workload.turn_seconds)
     ours = seconds.pop("ours")
     peer = min(seconds, key=seconds.get)
-    ratio = seconds[peer] / ours
-    met = ratio >= (workload.target or 0)
-    return [
-        workload.name,
-        figure(ours * 1e3),
-        peer,
-        figure(seconds[peer] * 1e3),
-        f"**{figure(ratio)}x**",
-        f"{workload.target:.3g}x{'' if met else ', missed'}" if workload.target else "",
-        f"{errors['ours']:.0e} / {errors[peer]:.0e}" if workload.error else "",
-    ], met
-
-
-def read_gauge(gauge):
-    value = gauge.measure()
-    met = value <= gauge.limit
-    return [gauge.name, figure(value), f"{gauge.limit:g}{'' if met else ', missed'}"], met
+    return Outcome(workload, ours, peer, seconds[peer], workload.error and (errors["ours"], errors[peer]))
 
 
 def machine():
@@ -102,22 +130,52 @@ def table(title, header, rows):
     return f"### {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
+def group_table(title, outcomes):
+    if not outcomes[0].workload.cell:
+        header = [
+            "Work",
+            "fastfeat, ms",
+            "Fastest peer",
+            "Peer, ms",
+            "Ratio",
+            "Target",
+            "Error, ours / peer's",
+        ]
+        return table(title, header, [outcome.row() for outcome in outcomes])
+    rows = {}
+    for outcome in outcomes:
+        rows.setdefault(outcome.workload.cell[0], []).append(outcome)
+    columns = [outcome.workload.cell[1] for outcome in next(iter(rows.values()))]
+    lines = []
+    for label, cells in rows.items():
+        errors = "{:.0e} / {:.0e}".format(*map(max, zip(*(cell.errors for cell in cells), strict=True)))
+        lines.append([label, *(cell.cell() for cell in cells), cells[0].target, errors])
+    mean = statistics.geometric_mean(outcome.ratio for outcome in outcomes)
+    note = f"\nfastfeat's milliseconds are in brackets. The geometric mean of the ratios is {mean:.2f}x.\n"
+    return table(title, ["Work", *columns, "Target", "Error, ours / peer's"], lines) + note
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for workload names")
     pattern = parser.parse_args().pattern
-    header = ("Work", "fastfeat, ms", "Fastest peer", "Peer, ms", "Ratio", "Target", "Error, ours / peer's")
-    jobs = [(compare, workload, (workload.group, header)) for workload in WORKLOADS.values()]
-    jobs += [(read_gauge, gauge, ("Limits", ("Figure", "Measured", "Limit"))) for gauge in GAUGES.values()]
-    tables, all_met = {}, True
-    for run, job, heading in jobs:
-        if re.search(pattern, job.name):
-            row, met = run(job)
-            print(" | ".join(row), flush=True)
-            tables.setdefault(heading, []).append(row)
+    groups, limits, all_met = {}, [], True
+    for name, workload in WORKLOADS.items():
+        if re.search(pattern, name) and (outcome := compare(workload)):
+            print(*outcome.row(), sep=" | ", flush=True)
+            groups.setdefault(workload.group, []).append(outcome)
+            all_met &= outcome.met
+    for name, gauge in GAUGES.items():
+        if re.search(pattern, name):
+            met = (value := gauge.measure()) <= gauge.limit
+            limits.append([name, figure(value), f"{gauge.limit:g}{', missed' * (not met)}"])
+            print(*limits[-1], sep=" | ", flush=True)
             all_met &= met
     if not pattern:
-        results = "\n".join([machine() + "\n", *(table(*heading, rows) for heading, rows in tables.items())])
+        tables = [group_table(*group) for group in groups.items()]
+        results = "\n".join(
+            [machine() + "\n", *tables, table("Limits", ["Figure", "Measured", "Limit"], limits)]
+        )
         before, _, after = re.split(r"<!-- /?results -->\n", PAGE.read_text())
         PAGE.write_text(f"{before}<!-- results -->\n{results}<!-- /results -->\n{after}")
     return 0 if all_met else 1

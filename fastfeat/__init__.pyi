@@ -1,7 +1,8 @@
-from . import decomposition, exceptions, io, linalg, stats
+from . import decomposition, exceptions, image, io, linalg, stats
 from ._config import config_context, get_config, set_config
 from ._warmup import warmup
 from .decomposition import PCA, IncrementalPCA, LinearProjection, Whitening
+from .image import ConvFeatures
 from .io import scan
 from .stats import Moments, correlation, covariance
 
@@ -9,6 +10,7 @@ __version__: str
 
 __all__ = [
     "PCA",
+    "ConvFeatures",
     "IncrementalPCA",
     "LinearProjection",
     "Moments",
@@ -19,6 +21,7 @@ __all__ = [
     "decomposition",
     "exceptions",
     "get_config",
+    "image",
     "io",
     "linalg",
     "scan",

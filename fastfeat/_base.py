@@ -40,6 +40,12 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
     def _block_transform(self) -> BlockTransform:
         raise NotImplementedError
 
+    def _open(self, X: Any) -> Source:
+        return open_source(X)
+
+    def _result_dtype(self, source: Source) -> np.dtype[Any]:
+        return source.result_dtype
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit on an array, frame, sparse matrix, path, iterator of blocks or callable. `y` is ignored."""
         with self._fitting(X) as source:
@@ -64,7 +70,7 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
 
     def fit_transform(self, X: Any, y: Any = None, *, out: Any = None, **fit_params: Any) -> Any:
         """Fit, then transform. This reads `X` twice, so it cannot be a plain iterator."""
-        source = open_source(X)
+        source = self._open(X)
         if source.one_pass:
             raise ValueError(
                 "fit_transform reads X twice, but an iterator can be read only once. "
@@ -76,7 +82,9 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
 
     def _transform(self, source: Source, original: Any, out: Any) -> Any:
         step, original = self._block_transform(), original.source if isinstance(original, Scan) else original
-        result = transform_rows(source, step, step.width, out, label="Transform")
+        result = transform_rows(
+            source, step, step.width, out, label="Transform", dtype=self._result_dtype(source)
+        )
         # Wrapped here, not by scikit-learn, because a frame would load what `out` streamed.
         return result if out is not None else _wrap_data_with_container("transform", result, original, self)
 
@@ -97,7 +105,7 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
             if not reset:
                 yield self._open_fitted(X)
                 return
-            source = open_source(X)
+            source = self._open(X)
             for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
                 delattr(self, name)
             self.n_features_in_ = source.columns.width
@@ -121,7 +129,7 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
     def _open_fitted(self, X: Any) -> Source:
         """Return `X` as a source whose columns are those seen in `fit`."""
         self._require_fitted()
-        source, owner = open_source(X), type(self).__name__
+        source, owner = self._open(X), type(self).__name__
         names = vars(self).get("feature_names_in_")
         Columns(self.n_features_in_, None if names is None else tuple(names)).check(source.columns, owner)
         if source.columns.names and names is None:

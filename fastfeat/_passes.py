@@ -4,6 +4,7 @@ Block sizes, threads, progress, sample weights and the naming of bad cells are a
 """
 
 import contextlib
+import itertools
 import os
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
@@ -85,13 +86,15 @@ def transform_rows(
     out: Any,
     *,
     label: str,
+    dtype: np.dtype[Any] | None = None,
     work_per_row: int = 0,
 ) -> Any:
     """Call `apply(block, result_rows)` on every block, and return the result or the file or array `out`.
 
     `work_per_row` counts the bytes that `apply` allocates for each row.
     """
-    row_bytes = source.row_bytes + width * source.result_dtype.itemsize + work_per_row
+    dtype = source.result_dtype if dtype is None else dtype
+    row_bytes = source.row_bytes + width * dtype.itemsize + work_per_row
     block_rows = _block_rows(source, row_bytes, 0, copies=work_per_row > 0 or out is not None)
 
     def produce(sink: Sink) -> int:
@@ -111,7 +114,7 @@ def transform_rows(
         with contextlib.closing(_run(source, parts(), task, label, block_rows * row_bytes)) as results:
             return max(part.stop for part, _ in results)
 
-    return write_to(out, source, width, source.result_dtype, produce)
+    return write_to(out, source, width, dtype, produce)
 
 
 def _block_rows(source: Source, row_bytes: int, summary_bytes: int, copies: bool = False) -> int:
@@ -170,6 +173,15 @@ def require_rows(source: Source) -> None:
         raise ValueError(
             f"X has 0 samples (shape=(0, {source.columns.width})) while a minimum of 1 is required."
         )
+
+
+def check_first_rows(source: Source) -> None:
+    """Look at the data for a `fit` that needs none of it; `transform` finds later faults at no cost."""
+    require_rows(source)
+    # An iterator is read to its end: half-read, it would pass for the whole data in a later call.
+    parts = source.parts(max(1, _MIN_BLOCK_BYTES // 8 // source.row_bytes))
+    for part in itertools.islice(parts, None if source.one_pass else 1):
+        require_finite(part.load(), source, part.start)
 
 
 def require_finite(

@@ -68,3 +68,33 @@ def run_python(code, cwd=None, **variables):
     )
     assert result.returncode == 0, result.stderr
     return result.stdout.strip()
+
+
+def padded(batch, margins, boundary, fill):
+    """Pad the rows and columns of (images, rows, columns, channels), by scipy.ndimage's names."""
+    mode = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge"}.get(boundary, boundary)
+    options = {"constant_values": fill} if mode == "constant" else {}
+    return np.pad(batch.astype("d"), [(0, 0), *margins, (0, 0)], mode, **options)
+
+
+def windows(batch, size, stride, padding, ceil_mode):
+    """Return the pixels of each pooling window along a last axis, and their places; -1 is outside."""
+    positions = []
+    for length, n, step, pad in zip(batch.shape[1:3], size, stride, padding, strict=True):
+        last = length + pad - n + (step - 1) * ceil_mode
+        inside = np.add.outer(np.arange(-pad, min(last + 1, length), step), np.arange(n))
+        positions.append(np.where((inside >= 0) & (inside < length), inside, -1))
+    rows, columns = positions[0][:, None, :, None], positions[1][None, :, None, :]
+    places = np.where((rows < 0) | (columns < 0), -1, rows * batch.shape[2] + columns)
+    places = places.reshape(*places.shape[:2], 1, -1)
+    pixels = batch.reshape(len(batch), -1, batch.shape[3])[:, places[:, :, 0]].swapaxes(3, 4).astype("d")
+    return pixels, np.broadcast_to(places, pixels.shape)
+
+
+def conv2d(images, kernels, bias, stride=(1, 1), padding=(0, 0), dilation=(1, 1), groups=1):
+    images = np.pad(images.astype("d"), [(0, 0), (0, 0), *((p, p) for p in padding)])
+    extent = [(n - 1) * d + 1 for n, d in zip(kernels.shape[2:], dilation, strict=True)]
+    views = np.lib.stride_tricks.sliding_window_view(images, extent, (2, 3))
+    views = views[:, :, :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
+    parts = zip(np.split(views, groups, 1), np.split(kernels, groups), strict=True)
+    return np.concatenate([np.einsum("ncyxij,fcij->nfyx", *part) for part in parts], 1) + bias[:, None, None]

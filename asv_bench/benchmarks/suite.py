@@ -7,7 +7,7 @@ ERROR_FLOOR = 1e-12
 
 
 class Speed:
-    params = [name for name, workload in WORKLOADS.items() if not workload.huge]
+    params = [name for name, workload in WORKLOADS.items() if workload.tracked]
     param_names = ["workload"]
 
     def setup(self, name):
@@ -22,7 +22,7 @@ class Speed:
 
 
 class Accuracy:
-    params = [name for name, workload in WORKLOADS.items() if workload.error and not workload.huge]
+    params = [name for name, workload in WORKLOADS.items() if workload.error and workload.tracked]
     param_names = ["workload"]
     unit = "relative error"
 
@@ -33,7 +33,7 @@ class Accuracy:
 
 
 class Gauges:
-    params = [name for name, gauge in GAUGES.items() if not gauge.huge]
+    params = [name for name, gauge in GAUGES.items() if gauge.tracked]
     param_names = ["gauge"]
 
     def track_value(self, name):

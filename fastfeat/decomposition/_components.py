@@ -27,8 +27,8 @@ class PrincipalComponents(LinearTransformer):
         if spectrum.rank < k and (request.whiten or request.n_fixed or not spectrum.rank):
             warn(
                 f"The data has rank {spectrum.rank}, so {k - spectrum.rank} of {k} components have no "
-                f"variance{' and score 0' if request.whiten else ''}. Columns are constant or depend on others, "
-                "or the rows are too few.",
+                f"variance{' and score 0' if request.whiten else ''}. Columns are constant or depend on "
+                "others, or the rows are too few.",
                 RankWarning,
             )
         self.components_ = spectrum.axes.astype(dtype, copy=False)

@@ -1,6 +1,5 @@
 """Linear maps of rows, and the estimator for one that the user supplies."""
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -8,14 +7,12 @@ from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from fastfeat._base import Transformer
-from fastfeat._passes import require_finite, require_rows, transform_rows
+from fastfeat._passes import check_first_rows, transform_rows
 from fastfeat.io._arrays import is_sparse
 from fastfeat.io._scan import open_source
 from fastfeat.io._source import Columns, Source
 from fastfeat.linalg._affine import Affine
 from fastfeat.linalg._centre import Centre
-
-_CHECKED_ROWS = 256  # `transform` finds any later missing value at no cost
 
 
 class LinearTransformer(ClassNamePrefixFeaturesOutMixin, Transformer):
@@ -74,11 +71,8 @@ class LinearProjection(LinearTransformer):
         self.W = W
 
     def _fit(self, source: Source) -> None:
-        require_rows(source)
         self.components_ = self._axes(source.columns.width)
-        # An iterator is read to its end: half-read, it would pass for the whole data in a later call.
-        for part in itertools.islice(source.parts(_CHECKED_ROWS), None if source.one_pass else 1):
-            require_finite(part.load(), source, part.start)
+        check_first_rows(source)
 
     def _axes(self, width: int) -> NDArray[Any]:
         axes = np.array(self.W.toarray() if is_sparse(self.W) else self.W, ndmin=2)

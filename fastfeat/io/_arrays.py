@@ -32,14 +32,18 @@ def as_block(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
 class ArrayTable(Table):
     """Anything that has a NumPy dtype and slices like an array."""
 
-    def __init__(self, array: Any) -> None:
-        super().__init__(tuple(array.shape), array.dtype)
+    def __init__(self, array: Any, flatten: bool = False) -> None:
+        super().__init__(tuple(array.shape), array.dtype, flatten=flatten)
         self.origin, self.in_memory = array, type(array) is np.ndarray
         self.copies = not (
-            isinstance(array, np.ndarray) and array.dtype == self.dtype and array.itemsize in array.strides
+            isinstance(array, np.ndarray)
+            and array.dtype == self.dtype
+            and (array.itemsize in array.strides if array.ndim == 2 else array.flags.c_contiguous)
         )
 
     def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
+        if len(self.row_shape) > 1:
+            return as_block(np.reshape(self.origin[rows], (-1, self.columns.width))[:, columns], self.dtype)
         return as_block(self.origin[rows, columns], self.dtype)
 
 

@@ -1,4 +1,4 @@
-"""Reading `.npy` files.
+"""Reading and writing `.npy` files in pieces.
 
 Blocks are read rather than mapped: it is as fast, keeps the resident size flat, and turns a file that
 shrinks under the reader into an error instead of a bus fault.
@@ -6,11 +6,15 @@ shrinks under the reader into an error instead of a bus fault.
 
 import math
 import os
+import threading
+from collections.abc import Iterable
 from pathlib import Path
 from tokenize import TokenError
+from typing import IO, Any, Self
 
 import numpy as np
 from numpy.lib import format as npy_format
+from numpy.typing import NDArray
 
 from fastfeat.io._arrays import as_block
 from fastfeat.io._source import ALL, COLUMN_RUN, Block, Table
@@ -21,9 +25,9 @@ def _identity(descriptor: int) -> tuple[int, int, int]:
     return status.st_size, status.st_mtime_ns, status.st_ino
 
 
-class NpyTable(Table):
+class NpyFile:
     def __init__(self, path: Path) -> None:
-        self.origin = path.absolute()
+        self.path = path.absolute()
         with path.open("rb") as file:
             try:
                 version = npy_format.read_magic(file)
@@ -32,37 +36,72 @@ class NpyTable(Table):
                     if version == (1, 0)
                     else npy_format.read_array_header_2_0
                 )
-                shape, self._column_major, self._stored = read(file)
+                shape, self.column_major, self.dtype = read(file)
                 if min(shape, default=0) < 0:
                     raise ValueError(f"its shape is {shape}")
             except (ValueError, SyntaxError, TypeError, TokenError) as error:
                 raise ValueError(f"{path} is truncated or not a .npy file: {error}") from error
             self._offset, self._identity = file.tell(), _identity(file.fileno())
-        if self._stored.hasobject:
+        if self.dtype.hasobject:
             raise ValueError(f"{path} holds pickled objects, which are never loaded. Save it as numbers.")
-        expected = self._offset + math.prod(shape) * self._stored.itemsize
+        expected = self._offset + math.prod(shape) * self.dtype.itemsize
         if self._identity[0] < expected:
             raise ValueError(
                 f"{path} is truncated: it has {self._identity[0]:,} bytes, but {shape} needs {expected:,}."
             )
-        super().__init__(shape, self._stored)
-        self.min_block_rows = COLUMN_RUN if self._column_major else 1
+        self.shape: tuple[int, ...] = shape
+
+    def read_into(self, pieces: Iterable[tuple[int, NDArray[Any]]]) -> None:
+        """Fill each contiguous array with the values stored from its position on."""
+        with self.path.open("rb") as file:
+            complete = True
+            for position, piece in pieces:
+                file.seek(self._offset + int(position) * self.dtype.itemsize)
+                complete &= file.readinto(piece.view(np.uint8).data) == piece.nbytes
+            if not complete or _identity(file.fileno()) != self._identity:
+                raise ValueError(f"{self.path} was changed or truncated while it was being read.")
+
+    def row_major(self) -> Self | NDArray[Any]:
+        """Return this file, or a map of it if its pictures' rows are not stored in one piece."""
+        return np.load(self.path, mmap_mode="r") if self.column_major else self
+
+
+class NpyTable(Table):
+    def __init__(self, file: NpyFile, flatten: bool = False) -> None:
+        super().__init__(file.shape, file.dtype, flatten=flatten)
+        self._file, self.origin = file, file.path
+        self.min_block_rows = COLUMN_RUN if file.column_major else 1
 
     @property
     def row_bytes(self) -> int:
-        return self.columns.width * max(self.dtype.itemsize, self._stored.itemsize)
+        return self.columns.width * max(self.dtype.itemsize, self._file.dtype.itemsize)
 
     def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
         axes = [(range(self.n_rows), rows), (range(self.columns.width), columns)]
-        (all_lines, lines), (whole_line, span) = axes[::-1] if self._column_major else axes
+        (all_lines, lines), (whole_line, span) = axes[::-1] if self._file.column_major else axes
         wanted_lines, wanted_span = all_lines[lines], whole_line[span]
-        values = np.empty((len(wanted_lines), len(wanted_span)), self._stored)
+        values = np.empty((len(wanted_lines), len(wanted_span)), self._file.dtype)
+        positions = (line * len(whole_line) + wanted_span.start for line in wanted_lines)
         pieces = values.reshape(1, -1) if wanted_span == whole_line else values
-        with self.origin.open("rb") as file:
-            complete = True
-            for line, piece in zip(wanted_lines, pieces.view(np.uint8), strict=False):
-                file.seek(self._offset + (line * len(whole_line) + wanted_span.start) * values.itemsize)
-                complete &= file.readinto(piece) == piece.size
-            if not complete or _identity(file.fileno()) != self._identity:
-                raise ValueError(f"{self.origin} was changed or truncated while it was being read.")
-        return as_block(values.T if self._column_major else values, self.dtype)
+        self._file.read_into(zip(positions, pieces, strict=False))
+        return as_block(values.T if self._file.column_major else values, self.dtype)
+
+
+class NpyWriter:
+    """Takes pieces in any order and from any thread."""
+
+    def __init__(self, file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self._file, self._shape, self._dtype, self._lock = file, shape, dtype, threading.Lock()
+        self.set_length(shape[0])
+        self._offset = file.tell()
+
+    def set_length(self, n_rows: int) -> None:
+        """Write the header, which NumPy pads so that any length fits in the same place."""
+        header = {"descr": self._dtype.str, "fortran_order": False, "shape": (n_rows, *self._shape[1:])}
+        self._file.seek(0)
+        npy_format.write_array_header_1_0(self._file, header)
+
+    def write(self, position: int, values: NDArray[Any]) -> None:
+        with self._lock:
+            self._file.seek(self._offset + position * self._dtype.itemsize)
+            self._file.write(values.view(np.uint8).data)

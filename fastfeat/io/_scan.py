@@ -1,5 +1,6 @@
 """Turning whatever the user passed into a source."""
 
+import copy
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastfeat.io._arrays import ArrayTable, ColumnSubset, SparseTable, is_sparse
-from fastfeat.io._npy import NpyTable
+from fastfeat.io._npy import NpyFile, NpyTable
 from fastfeat.io._source import Block, Source, Table
 from fastfeat.io._streams import Stream
 
@@ -63,35 +64,39 @@ def scan(source: Any, *, columns: Sequence[int | str] | None = None, block_rows:
     return Scan(source, None if columns is None else tuple(columns), block_rows)
 
 
-def open_source(data: Any, columns: Sequence[int | str] | None = None) -> Source:
+def open_source(data: Any, columns: Sequence[int | str] | None = None, flatten: bool = False) -> Source:
+    """Return `data` as a source. With `flatten`, a row may have any shape."""
     if type(data) is np.ndarray and columns is None:
-        return ArrayTable(data)
-    if isinstance(data, Source):
+        return ArrayTable(data, flatten)
+    if isinstance(data, Source) and columns is None:
         return data
     if isinstance(data, Scan):
-        source = open_source(data.source, data.columns)
+        source = copy.copy(open_source(data.source, data.columns, flatten))
         source.block_rows = data.block_rows
         return source
     if isinstance(data, Iterator) or callable(data):
-        return Stream(data, partial(_open_table, columns=columns))
-    return _open_table(data, columns)
+        return Stream(data, partial(_open_table, columns=columns, flatten=flatten))
+    return _open_table(data, columns, flatten)
 
 
-def _open_table(data: Any, columns: Sequence[int | str] | None) -> Table:
+def _open_table(data: Any, columns: Sequence[int | str] | None, flatten: bool) -> Table:
     table: Table
     if isinstance(data, Scan):
         data = scan(data, columns=columns)
-        return _open_table(data.source, data.columns)
-    if (
-        isinstance(data, list | tuple)
-        and data
-        and (isinstance(data[0], str | os.PathLike) or getattr(data[0], "ndim", 0) == 2)
-    ):
+        return _open_table(data.source, data.columns, flatten)
+    first = data[0] if isinstance(data, list | tuple) and data else None
+    if isinstance(first, str | os.PathLike) or (getattr(first, "ndim", 0) == 2 and not flatten):
         raise ValueError("A list is read as one array. For blocks or paths, pass lambda: iter(X).")
-    if isinstance(data, np.ndarray):
-        table = ArrayTable(data)
-    elif isinstance(data, str | os.PathLike):
-        table = NpyTable(npy_path(data))
+    if isinstance(data, str | os.PathLike):
+        data = NpyFile(npy_path(data))
+        data = data.row_major() if len(data.shape) > 2 else data
+
+    if isinstance(data, Table):
+        table = data
+    elif isinstance(data, np.ndarray):
+        table = ArrayTable(data, flatten)
+    elif isinstance(data, NpyFile):
+        table = NpyTable(data, flatten)
     elif is_sparse(data):
         table = SparseTable(data)
     else:
@@ -100,7 +105,7 @@ def _open_table(data: Any, columns: Sequence[int | str] | None) -> Table:
         if frame := open_frame(data, columns):
             return frame
         sliceable = isinstance(getattr(data, "dtype", None), np.dtype) and hasattr(data, "__getitem__")
-        table = ArrayTable(data if sliceable else np.asarray(data))
+        table = ArrayTable(data if sliceable else np.asarray(data), flatten)
     return table if columns is None else ColumnSubset(table, columns)
 
 

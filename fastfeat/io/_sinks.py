@@ -3,17 +3,16 @@
 import contextlib
 import os
 import shutil
-import threading
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
 from fastfeat._config import require_memory
+from fastfeat.io._npy import NpyWriter
 from fastfeat.io._scan import npy_path
 from fastfeat.io._source import Source
 
@@ -73,19 +72,10 @@ class _ArraySink(Sink):
 class _NpySink(Sink):
     def __init__(self, file: IO[bytes], width: int, dtype: np.dtype[Any]) -> None:
         super().__init__(width, dtype)
-        self._file, self._lock = file, threading.Lock()
-        self.write_header(0)  # NumPy pads the header, so the true row count will fit in its place
-        self._offset = file.tell()
-
-    def write_header(self, n_rows: int) -> None:
-        header = {"descr": self.dtype.str, "fortran_order": False, "shape": (n_rows, self.width)}
-        self._file.seek(0)
-        npy_format.write_array_header_1_0(self._file, header)
+        self.writer = NpyWriter(file, (0, width), dtype)
 
     def _store(self, start: int, block: NDArray[Any]) -> None:
-        with self._lock:
-            self._file.seek(self._offset + start * self.width * self.dtype.itemsize)
-            self._file.write(block.data)
+        self.writer.write(start * self.width, block)
 
     def reserve(self, n_rows: int) -> None:
         pass
@@ -106,16 +96,21 @@ def atomic_file(path: Path) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
+def out_path(out: str | os.PathLike[str]) -> Path:
+    path = npy_path(out)
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"The folder of out, {str(path.parent)!r}, does not exist.")
+    if path.is_dir():
+        raise IsADirectoryError(f"out, {str(path)!r}, is a folder.")
+    return path
+
+
 def check_out(out: Any, source: Source) -> None:
     """Refuse an `out` that could never be written, or that would overwrite the input."""
     if out is None:
         return
     if isinstance(out, str | os.PathLike):
-        out = npy_path(out)
-        if not out.parent.is_dir():
-            raise FileNotFoundError(f"The folder of out, {str(out.parent)!r}, does not exist.")
-        if out.is_dir():
-            raise IsADirectoryError(f"out, {str(out)!r}, is a folder.")
+        out = out_path(out)
     elif not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a .npy path or a NumPy array; got {type(out).__name__}.")
     elif out.dtype.kind != "f" or not out.flags.writeable:
@@ -132,7 +127,7 @@ def write_to(
         path = npy_path(out)
         with atomic_file(path) as file:
             npy = _NpySink(file, width, dtype)
-            npy.write_header(produce(npy))
+            npy.writer.set_length(produce(npy))
         return np.load(path, mmap_mode="r")
     sink = Sink(width, dtype)
     if out is None and source.n_rows is not None:

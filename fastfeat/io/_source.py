@@ -1,5 +1,6 @@
 """What every source offers: its columns, and its rows as blocks that kernels can read."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -81,6 +82,7 @@ class Part(NamedTuple):
 class Source(ABC):
     columns: Columns
     dtype: np.dtype[Any]  # of its blocks
+    row_shape: tuple[int, ...]  # of one row before it was flattened
     n_rows: int | None = None
     block_rows: int | None = None  # the user's choice
     min_block_rows = 1  # more, where each column of a block is fetched apart
@@ -117,8 +119,15 @@ class Table(Source):
     n_rows: int
 
     def __init__(
-        self, shape: tuple[int, ...], dtype: np.dtype[Any], names: tuple[str, ...] | None = None
+        self,
+        shape: tuple[int, ...],
+        dtype: np.dtype[Any],
+        names: tuple[str, ...] | None = None,
+        flatten: bool = False,
     ) -> None:
+        self.row_shape = shape[1:]
+        if flatten and len(shape) > 2:
+            shape = shape[0], math.prod(shape[1:])
         if len(shape) != 2:
             way_out = (
                 "array.reshape(-1, 1) makes one column"

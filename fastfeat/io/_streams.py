@@ -30,18 +30,19 @@ class Stream(Source):
         self._out = out  # each chunk is checked as it comes
 
     @cached_property
-    def _first(self) -> tuple[Columns, np.dtype[Any], bool, int]:
+    def _first(self) -> tuple[Columns, np.dtype[Any], bool, int, tuple[int, ...]]:
         tables = self._tables()
         first = next(tables, None)
         if first is None:
             raise ValueError("X has 0 samples: it yielded no rows. An iterator can be read only once.")
         self._begun = _resume(deque([first]), tables)
-        return first.columns, first.dtype, first.sparse, first.row_bytes
+        return first.columns, first.dtype, first.sparse, first.row_bytes, first.row_shape
 
     columns = property(lambda self: self._first[0])
     dtype = property(lambda self: self._first[1])
     sparse = property(lambda self: self._first[2])
     row_bytes = property(lambda self: self._first[3])
+    row_shape = property(lambda self: self._first[4])
 
     def _tables(self) -> Iterator[Table]:
         chunks = self._chunks if isinstance(self._chunks, Iterator) else self._chunks()
@@ -49,12 +50,14 @@ class Stream(Source):
             raise TypeError(
                 f"A callable source must return an iterator of blocks; got {type(chunks).__name__}."
             )
-        columns, n_rows = None, 0
+        columns, row_shape, n_rows = None, None, 0
         for number, chunk in enumerate(chunks):
             try:
                 table = self._open_chunk(chunk)
                 if columns:
                     columns.check(table.columns, "the stream")
+                if table.row_shape != (row_shape := row_shape or table.row_shape):
+                    raise ValueError(f"its images are {table.row_shape}, not {row_shape}.")
             except ValueError as error:
                 raise ValueError(f"Block {number} of the stream, at row {n_rows}: {error}") from error
             if table.n_rows:

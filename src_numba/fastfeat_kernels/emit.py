@@ -70,9 +70,29 @@ class Emitter:
         builder, result = self.builder, self.register_type(target, register.type.count)
         if source == target:
             return register
-        if isinstance(source, types.Integer):
+        if isinstance(source, types.Float) and isinstance(target, types.Float):
+            return (builder.fpext if target.bitwidth > source.bitwidth else builder.fptrunc)(register, result)
+        if isinstance(target, types.Float):
             return (builder.sitofp if source.signed else builder.uitofp)(register, result)
-        return (builder.fpext if target.bitwidth > source.bitwidth else builder.fptrunc)(register, result)
+        if isinstance(source, types.Integer):
+            return (builder.sext if source.signed else builder.zext)(register, result)
+        return self._round_and_saturate(register, source, target)
+
+    def _round_and_saturate(self, register: Value, source: Any, target: Any) -> Value:
+        """Convert to an integer of at most 16 bits. Ties go to the even number, and NaN to 0."""
+        builder, lanes = self.builder, register.type.count
+
+        def constant(value: float) -> Value:
+            return register.type([float(value)] * lanes)
+
+        if target.signed:
+            register = builder.select(builder.fcmp_ordered("ord", register, register), register, constant(0))
+        for test, limit in ((">", constant(target.minval)), ("<", constant(target.maxval))):
+            register = builder.select(builder.fcmp_ordered(test, register, limit), register, limit)
+        # Adding a number whose last bit is worth 1 rounds, and leaves the integer in the low bits.
+        shifted = builder.fadd(register, constant(1.5 * 2 ** {32: 23, 64: 52}[source.bitwidth]))
+        bits = builder.bitcast(shifted, ir.VectorType(ir.IntType(source.bitwidth), lanes))
+        return builder.trunc(bits, self.register_type(target, lanes))
 
     def require(self, condition: Value) -> None:
         with cgutils.if_unlikely(self.builder, self.builder.not_(condition)):
@@ -115,6 +135,12 @@ class Place:
         for position, stride in zip(self._moved(offset), strides, strict=True):
             address = builder.gep(address, [builder.mul(position, stride)])
         return builder.bitcast(address, self._emit.register_type(self._type.dtype, lanes).as_pointer())
+
+    def holds(self, vector: VectorType) -> Value:
+        """Return whether a whole vector fits before the ends of the last two axes."""
+        builder, last = self._emit.builder, self._moved((vector.rows - 1, vector.width * vector.lanes - 1))
+        tests = [builder.icmp_signed("<", *pair) for pair in zip(last[-2:], self._shape[-2:], strict=True)]
+        return functools.reduce(builder.and_, tests)
 
     def _inside(self, offset: Offset, lanes: int) -> Value:
         """Return the mask of the lanes that lie within the array."""

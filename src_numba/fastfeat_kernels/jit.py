@@ -58,8 +58,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
         compiled._cache = cache_for(function)
         return compiled
 
-    @functools.wraps(function)
-    def call(*args: Any) -> R:
+    def specialise(*args: Any) -> Callable[..., R]:
         key = tuple(
             [(a.dtype, a.ndim, a.flags.c_contiguous) if isinstance(a, np.ndarray) else type(a) for a in args]
         )
@@ -68,8 +67,14 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
             signature = tuple(_numba_type(*pair) for pair in zip(args, strided, strict=True))
             with global_compiler_lock:
                 entry_point = entry_points[key] = dispatcher().compile(signature)
-        return entry_point(*args)
+        return entry_point
 
+    @functools.wraps(function)
+    def call(*args: Any) -> R:
+        return specialise(*args)(*args)
+
+    # For a caller that repeats a call of microseconds with the same types: the entry point checks nothing.
+    call.specialise = specialise  # type: ignore[attr-defined]
     call.dispatcher = dispatcher  # type: ignore[attr-defined]
     return call  # type: ignore[return-value]
 

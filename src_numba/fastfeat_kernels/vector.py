@@ -56,6 +56,28 @@ def lanes(_: Any, vector: VectorType) -> Any:
 
 
 @intrinsic
+def push(_: Any, vector: VectorType, row: VectorType) -> Any:
+    """Drop the first row, and append `row`."""
+    return operation(vector, (vector, row), lambda _emit, old, new: old[len(new) :] + new)
+
+
+def _alternate(first: int) -> Any:
+    def alternate(_: Any, vector: VectorType) -> Any:
+        picked = list(range(first, 2 * vector.lanes, 2))
+        return operation(
+            VectorType(vector.dtype, vector.rows, vector.width // 2, vector.lanes),
+            (vector,),
+            lambda emit, old: [emit.shuffle(*pair, picked) for pair in zip(old[::2], old[1::2], strict=True)],
+        )
+
+    return intrinsic(alternate)
+
+
+# Every other lane of a vector that is an even number of registers wide.
+evens, odds = _alternate(0), _alternate(1)
+
+
+@intrinsic
 def splat(_: Any, scalar: Any, like: VectorType) -> Any:
     """Fill a vector with one number."""
 
@@ -78,17 +100,27 @@ def _load(clipped: bool) -> Any:
 
 def _store(clipped: bool) -> Any:
     def store(_: Any, array: Any, index: Any, vector: VectorType) -> Any:
-        def body(_emit: Emitter, place: Place, registers: Registers) -> None:
+        def write(place: Place, registers: Registers, masked: bool) -> None:
             for offset, register in zip(vector.offsets, registers, strict=True):
-                place.write(offset, register, vector.dtype, clipped)
+                place.write(offset, register, vector.dtype, masked)
+
+        def body(emit: Emitter, place: Place, registers: Registers) -> None:
+            if not clipped:
+                return write(place, registers, masked=False)
+            with emit.builder.if_else(place.holds(vector)) as (inside, overhanging):  # masks can be slow
+                with inside:
+                    write(place, registers, masked=False)
+                with overhanging:
+                    write(place, registers, masked=True)
 
         return operation(types.none, (array, index, vector), body)
 
     return intrinsic(store)
 
 
-# load(array, index, like) and store(array, index, vector) convert between the two dtypes. The clipped forms
-# may overhang the end of the last two axes, where they read zeros and write nothing.
+# load(array, index, like) and store(array, index, vector) convert between the two dtypes; floats are rounded
+# and saturated into integers. The clipped forms may overhang the end of the last two axes, where they
+# read zeros and write nothing.
 load, load_clipped = _load(clipped=False), _load(clipped=True)
 store, store_clipped = _store(clipped=False), _store(clipped=True)
 
@@ -173,6 +205,26 @@ def is_finite(_: Any, vector: VectorType) -> Any:
         return emit.call(f"llvm.vector.reduce.and.{suffix(mask.type)}", ir.IntType(1), mask)
 
     return operation(types.boolean, (vector,), body)
+
+
+@intrinsic
+def magnitude(_: Any, vector: VectorType) -> Any:
+    """Return the absolute values."""
+    return operation(vector, (vector,), lambda emit, old: [emit.elementwise("fabs", r) for r in old])
+
+
+@intrinsic
+def where_less(_: Any, a: VectorType, b: VectorType, then: VectorType, otherwise: VectorType) -> Any:
+    """Return `then` in the lanes where a < b, and `otherwise` in the rest."""
+
+    def body(emit: Emitter, *operands: Registers) -> Registers:
+        builder = emit.builder
+        return [
+            builder.select(builder.fcmp_ordered("<", x, y), *rest)
+            for x, y, *rest in zip(*operands, strict=True)
+        ]
+
+    return operation(then, (a, b, then, otherwise), body)
 
 
 def _define_operator(function: Callable[[Any, Any], Any], instruction: str) -> None:

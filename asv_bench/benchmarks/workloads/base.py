@@ -21,7 +21,10 @@ class Workload:
     peers: dict[str, Callable]
     target: float | None = None  # times the speed of the fastest peer
     error: Callable | None = None  # takes the data, and returns a function that scores a result
-    huge: bool = False  # too large to run for every commit
+    tracked: bool = True  # by asv; the rest are too large or too many to run for every commit
+    cell: tuple[str, str] | None = None  # the row and column, in a group that is shown as a grid
+    slack_seconds: float | None = None  # in place of a target: how much longer than the peer it may take
+    turn_seconds: float = 0.25  # the length of a contender's turn, and of the pause before it
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Gauge:
     name: str
     measure: Callable[[], float]
     limit: float
-    huge: bool = False
+    tracked: bool = True
 
 
 class Seconds(float):

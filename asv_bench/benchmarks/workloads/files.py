@@ -50,7 +50,7 @@ WORKLOADS = [
         lambda path, job=job: partial(job, path, scratch("scores.npy")),
         {"fastfeat in memory": lambda path, job=job: partial(job, np.load(path), None)},
         target=0.7,
-        huge=gigabytes > 1,
+        tracked=gigabytes < 1,
     )
     for gigabytes in (0.5, 8)
     for job in (fit, fit_and_transform)
@@ -61,7 +61,7 @@ GAUGES = [
         f"MB of peak memory above a small job, to fit and transform {gigabytes} GB file to file",
         partial(extra_memory, gigabytes),
         limit=256,
-        huge=gigabytes > 1,
+        tracked=gigabytes < 1,
     )
     for gigabytes in (0.5, 8)
 ]

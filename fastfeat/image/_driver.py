@@ -1,0 +1,160 @@
+"""Runs a plan over whole pictures: bands, threads, conversions and files."""
+
+import contextlib
+import functools
+import math
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastfeat._buffers import round_up
+from fastfeat._config import memory_limit, require_memory
+from fastfeat._progress import Progress
+from fastfeat._threads import map_ordered
+from fastfeat.image._pictures import (
+    Layout,
+    Pictures,
+    as_lines,
+    line_numbers,
+    open_pictures,
+    origin_of,
+    read_lines,
+    runs,
+)
+from fastfeat.image._plan import Plan, converted
+from fastfeat.io._npy import NpyWriter
+from fastfeat.io._sinks import atomic_file, out_path
+from fastfeat.io._source import refuse_overlap
+
+Planner = Callable[..., Plan]  # (layout, dtype, *options)
+Write = Callable[[NDArray[Any], NDArray[Any]], None]  # (line numbers, lines)
+
+_INLINE_SECONDS = 130e-6  # less is over before another thread has woken
+_TASK_SECONDS, _LONGEST_TASK_SECONDS = 300e-6, 0.05
+_TASK_BYTES = 8 << 20
+_UNCHECKED_BYTES = 1 << 20
+
+
+def slide(image: Any, channel_axis: int | None, dtype: Any, out: Any, planner: Planner, *options: Any) -> Any:
+    """Apply the plan that `planner` makes for this image, which is remembered for the next one like it."""
+    pictures: Any = image if type(image) is np.ndarray else open_pictures(image)
+    if dtype is None and isinstance(out, np.ndarray):
+        dtype = out.dtype
+    try:
+        plan, direct = _plan(planner, pictures.shape, pictures.dtype, channel_axis, dtype, *options)
+    except TypeError:  # lists cannot be remembered
+        plan, direct = _plan.__wrapped__(
+            planner, pictures.shape, pictures.dtype, channel_axis, dtype, *options
+        )
+    if direct and out is None and pictures is image and image.flags.c_contiguous and image.flags.aligned:
+        result = np.empty(plan.shape, plan.dtype)
+        plan.run(image.reshape(plan.in_shape), plan.rows, result.reshape(plan.out_shape), 0)
+        return result
+    return apply(plan, pictures, out)
+
+
+@functools.lru_cache(maxsize=32, typed=True)
+def _plan(
+    planner: Planner, shape: tuple[int, ...], stored: np.dtype[Any], channel_axis: int | None, *options: Any
+) -> tuple[Plan, bool]:
+    """Return the plan, and whether it is so short that a plain array should go straight to its kernel."""
+    plan = planner(Layout.of(shape, stored, channel_axis), *options)
+    plain = plan.in_dtype == stored and plan.out_dtype == plan.dtype and not plan.copies
+    return plan, plain and plan.seconds < _INLINE_SECONDS and plan.n_bytes <= _UNCHECKED_BYTES
+
+
+def apply(plan: Plan, pictures: Pictures, out: Any) -> Any:
+    if isinstance(out, str | os.PathLike):
+        path = out_path(out)
+        refuse_overlap(path, origin_of(pictures))
+        with atomic_file(path) as file:
+            _fill(
+                plan, pictures, None, functools.partial(_write_file, NpyWriter(file, plan.shape, plan.dtype))
+            )
+        return np.load(path, mmap_mode="r")
+    if out is None:
+        require_memory(plan.n_bytes, "The result", "Stream it to a file with out=")
+        out = np.empty(plan.shape, plan.dtype)
+    elif not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a .npy path or a NumPy array; got {type(out).__name__}.")
+    elif out.shape != plan.shape or out.dtype != plan.dtype or not out.flags.writeable:
+        raise ValueError(
+            f"out must be writable, {plan.dtype} and of shape {plan.shape}; got {out.dtype} {out.shape}."
+        )
+    else:
+        refuse_overlap(out, origin_of(pictures))
+    view = as_lines(np.asarray(out), plan.out_shape, plan.out_dtype)
+    _fill(plan, pictures, view, functools.partial(_write_array, out, 1 + len(plan.layout.colour)))
+    return out
+
+
+def _write_file(file: NpyWriter, numbers: NDArray[Any], lines: NDArray[Any]) -> None:
+    for run in runs(numbers):
+        file.write(int(numbers[run.start]) * lines.shape[1], lines[run])
+
+
+def _write_array(out: NDArray[Any], n_line_axes: int, numbers: NDArray[Any], lines: NDArray[Any]) -> None:
+    out[np.unravel_index(numbers, out.shape[:-n_line_axes])] = lines.reshape(-1, *out.shape[-n_line_axes:])
+
+
+def _fill(plan: Plan, pictures: Pictures, out_view: NDArray[Any] | None, write: Write) -> None:
+    """Compute every band, in place where the arrays allow and through a band-sized copy where not."""
+    in_view = None if plan.copies else as_lines(pictures, plan.in_shape, plan.in_dtype)
+    stride, extent = plan.down.stride, plan.down.extent
+
+    def task(piece: tuple[slice, slice]) -> int:
+        images, band = piece
+        n_images, n_rows = images.stop - images.start, band.stop - band.start
+        rows = plan.rows[band.start * stride : (band.stop - 1) * stride + extent]
+        source, rows = (
+            _copy_band(plan, pictures, images, rows) if in_view is None else (in_view[images], rows)
+        )
+        if out_view is not None:
+            plan.run(source, rows, out_view[images, :, band], band.start)
+        else:
+            result = np.empty((n_images, plan.out_shape[1], n_rows, plan.out_shape[3]), plan.out_dtype)
+            plan.run(source, rows, result, band.start)
+            numbers = line_numbers(plan.out_shape, images, np.arange(band.start, band.stop))
+            write(numbers, converted(result, plan.dtype).reshape(len(numbers), -1))
+        return n_images * n_rows
+
+    pieces, n_bytes = _pieces(plan)
+    results = map_ordered(task, pieces, max(1, memory_limit() // (3 * n_bytes)))
+    with contextlib.closing(results), Progress("Pictures", plan.out_shape[0] * plan.out_shape[2]) as progress:
+        for n_rows in results:
+            progress.advance(n_rows)
+
+
+def _copy_band(
+    plan: Plan, pictures: Pictures, images: slice, rows: NDArray[Any]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    needed = np.unique(rows[rows >= 0])
+    lines = read_lines(pictures, 1 + len(plan.layout.colour), line_numbers(plan.in_shape, images, needed))
+    shape = images.stop - images.start, plan.in_shape[1], len(needed), plan.in_shape[3]
+    return np.ascontiguousarray(lines, plan.in_dtype).reshape(shape), np.where(
+        rows < 0, -1, needed.searchsorted(rows)
+    )
+
+
+def _pieces(plan: Plan) -> tuple[list[tuple[slice, slice]], int]:
+    """Cut the job into (images, rows), the same for any thread count and container, and size one piece."""
+    n_images, _, n_rows, _ = plan.out_shape
+    n_bytes = (
+        math.prod(plan.in_shape) * max(plan.in_dtype.itemsize, plan.layout.dtype.itemsize) + plan.n_bytes
+    )
+    wanted = max(n_bytes / min(_TASK_BYTES, memory_limit() / 8), plan.seconds / _LONGEST_TASK_SECONDS, 1)
+    if plan.seconds >= _INLINE_SECONDS:
+        wanted = round_up(math.ceil(max(wanted, min(plan.seconds / _TASK_SECONDS, 16))), 2)
+    per_piece = max(1, math.ceil(n_images / wanted))
+    band = n_rows
+    if 0 < n_images < wanted:
+        band = round_up(math.ceil(n_rows / math.ceil(wanted / n_images)), plan.row_step)
+    pieces = [
+        (slice(first, min(first + per_piece, n_images)), slice(top, min(top + band, n_rows)))
+        for first in range(0, n_images, per_piece)
+        for top in range(0, n_rows, band)
+    ]
+    return pieces, max(1, n_bytes // max(len(pieces), 1))

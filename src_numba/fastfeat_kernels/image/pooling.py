@@ -1,0 +1,158 @@
+"""Sums, maxima and minima of windows: down the columns into a few lines, then along each line.
+
+Nothing is ever subtracted, so a NaN or a huge value reaches only the windows that hold it. A tall window is
+a suffix of one block of rows joined to a prefix of the next (van Herk), and a wide one is a few entries from
+levels that each cover RADIX times more than the last.
+"""
+
+from fastfeat_kernels.jit import Array, Strided, kernel, subroutine
+from fastfeat_kernels.reductions import Reduction, combine, finish
+from fastfeat_kernels.vector import (
+    Vector,
+    evens,
+    lanes,
+    load,
+    load_clipped,
+    splat,
+    store,
+    store_clipped,
+    zeros,
+)
+
+WIDTH = 4
+RADIX = 4
+LINES = 4  # written before any is read, so that no load waits for a store
+
+
+@subroutine
+def _pixels(picture: Strided, row: int, x: int, fill: Vector) -> Vector:
+    if row < 0:
+        return fill
+    if x + lanes(fill) <= picture.shape[1]:
+        return load(picture, (row, x), fill)
+    return load_clipped(picture, (row, x), fill)
+
+
+@subroutine
+def _short_column(op: Reduction, picture: Strided, rows: Array, fill: Vector, line: Array, at: int) -> None:
+    for x in range(0, picture.shape[1], lanes(fill)):
+        total = _pixels(picture, rows[0], x, fill)
+        for i in range(1, rows.size):
+            total = combine(op, total, _pixels(picture, rows[i], x, fill))
+        store(line, (at + x,), total)
+
+
+@subroutine
+def _tall_column(
+    op: Reduction,
+    picture: Strided,
+    rows: Array,
+    top: int,
+    previous: int,
+    fill: Vector,
+    scans: Array,
+    line: Array,
+    at: int,
+) -> None:
+    """Reduce the window at `top`, carrying on from the one at `previous`. The last scan is the prefix."""
+    size = len(scans) - 1
+    block, done = top // size * size, previous + size
+    if previous < block:
+        done = block + size
+        for i in range(size - 1, top - block - 1, -1):
+            for x in range(0, picture.shape[1], lanes(fill)):
+                total = _pixels(picture, rows[block + i], x, fill)
+                if i < size - 1:
+                    total = combine(op, total, load(scans, (i + 1, x), fill))
+                store(scans, (i, x), total)
+    for x in range(0, picture.shape[1], lanes(fill)):
+        total = load(scans, (top - block, x), fill)
+        if top > block:
+            prefix = _pixels(picture, rows[done], x, fill)
+            if done > block + size:
+                prefix = combine(op, load(scans, (size, x), fill), prefix)
+            for i in range(done + 1, top + size):
+                prefix = combine(op, prefix, _pixels(picture, rows[i], x, fill))
+            store(scans, (size, x), prefix)
+            total = combine(op, total, prefix)
+        store(line, (at + x,), total)
+
+
+@subroutine
+def _across(op: Reduction, line: Array, x: int, taps: Array, like: Vector) -> Vector:
+    total = load(line, (x + taps[0],), like)
+    for i in range(1, taps.size):
+        total = combine(op, total, load(line, (x + taps[i],), like))
+    return total
+
+
+@subroutine
+def _write(
+    op: Reduction, total: Vector, out: Strided, y: int, x: int, n_rows: float, n_columns: Array
+) -> None:
+    store_clipped(out, (y, x), finish(op, total, n_rows, n_columns, (x,)))
+
+
+@kernel
+def pool(
+    pictures: Strided,
+    rows: Array,
+    out: Strided,
+    row_counts: Array,
+    column_counts: Array,
+    op: Reduction,
+    fills: Array,
+    pads: Array,
+    taps: Array,
+    picks: Array,
+    geometry: tuple[int, int, int, int, int, int, int],
+    lines: Array,
+    scans: Array,
+) -> None:
+    """Reduce every window; a Sum is then divided by its row count times its column count.
+
+    `fills` stands for a row outside the picture, and for a reduced column outside it. A line holds the
+    picture's row from `origin` on, and `pads` lists (position, source position or -1) for the rest of it.
+    `taps` are the offsets, into a line and its levels, that make up one window. `picks` are the windows
+    kept, if the column stride is not 1 or 2. `scans` is empty for a short window.
+    """
+    size, stride, column_stride, spacing, origin, level_size, n_levels = geometry
+    like = zeros(lines, 1, WIDTH)
+    fill, step = splat(fills[0], like), lanes(like)
+    for image in range(len(out)):
+        picture, result = pictures[image, 0], out[image, 0]
+        for first in range(0, len(result), LINES):
+            n_lines = min(LINES, len(result) - first)
+            for i in range(n_lines):
+                top, line = (first + i) * stride, lines[i]
+                if scans.size:
+                    _tall_column(op, picture, rows, top, top - stride, fill, scans, line, origin)
+                else:
+                    _short_column(op, picture, rows[top : top + size], fill, line, origin)
+                for pad in range(len(pads)):
+                    line[pads[pad, 0]] = line[pads[pad, 1]] if pads[pad, 1] >= 0 else fills[1]
+            for i in range(n_lines):
+                y, line, gap = first + i, lines[i], spacing
+                for level in range(n_levels):
+                    for x in range(level * level_size, (level + 1) * level_size - (RADIX - 1) * gap, step):
+                        total = load(line, (x,), like)
+                        for j in range(1, RADIX):
+                            total = combine(op, total, load(line, (x + j * gap,), like))
+                        store(line, (x + level_size,), total)
+                    gap *= RADIX
+                if picks.size:  # reduce at stride 1, then move the kept windows to the front
+                    for x in range(0, picks[-1] + 1, step):
+                        store(line, (x,), _across(op, line, x, taps, like))
+                    for x in range(picks.size):
+                        line[x] = line[picks[x]]
+                    for x in range(0, picks.size, step):
+                        _write(op, load(line, (x,), like), result, y, x, row_counts[y], column_counts)
+                elif column_stride == 2:
+                    for x in range(0, result.shape[1], step // 2):
+                        total = _across(op, line, 2 * x, taps, like)
+                        _write(op, evens(total), result, y, x, row_counts[y], column_counts)
+                else:
+                    for x in range(0, result.shape[1], step):
+                        _write(
+                            op, _across(op, line, x, taps, like), result, y, x, row_counts[y], column_counts
+                        )
