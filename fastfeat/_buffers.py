@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_LINE_BYTES = 64
+from fastfeat_kernels.target import LINE_BYTES
 
 
 def round_up(count: int, step: int) -> int:
@@ -15,5 +15,5 @@ def round_up(count: int, step: int) -> int:
 
 def aligned(shape: tuple[int, ...], dtype: np.dtype[Any], zeroed: bool = True) -> NDArray[Any]:
     """Return an array that starts on a cache line: a vector that straddles two costs two loads."""
-    raw = (np.zeros if zeroed else np.empty)(math.prod(shape) * dtype.itemsize + _LINE_BYTES, np.uint8)
-    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _LINE_BYTES)
+    raw = (np.zeros if zeroed else np.empty)(math.prod(shape) * dtype.itemsize + LINE_BYTES, np.uint8)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % LINE_BYTES)

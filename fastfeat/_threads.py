@@ -8,8 +8,8 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from queue import SimpleQueue
+from typing import Any, Generic, TypeVar
 
 from fastfeat._config import n_threads
 
@@ -50,56 +50,105 @@ def map_ordered(
 
 
 def run_all(function: Callable[[Item], object], items: Iterable[Item]) -> None:
-    """Call `function` on every item for its side effect."""
-    deque(map_ordered(function, items), maxlen=0)
+    """Call `function`, which must not use BLAS, on every item: in any order, and with the least overhead."""
+    queue = list(items)
+    threads = available_threads() if len(queue) > 1 else 1
+    remaining = iter(queue)
+
+    def drain() -> None:
+        for item in remaining:
+            function(item)
+
+    if threads == 1:
+        return drain()
+    helpers = [_Task(drain, threads - 1) for _ in range(min(threads, len(queue)) - 1)]
+    try:
+        _this_thread.in_task = True
+        drain()
+    finally:
+        _this_thread.in_task = False
+        queue.clear()  # stops the helpers after an error or Ctrl-C
+        for helper in helpers:
+            helper.close()
+    for helper in helpers:
+        helper.result()
 
 
 def _share(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Generator[Result, None, None]:
-    def task(item: Item) -> Result:
-        _this_thread.in_task = True
-        try:
-            return function(item)
-        finally:
-            _this_thread.in_task = False
-
-    pool = _pool(threads - 1)
-    pending: deque[tuple[Future[Result], Item]] = deque()
+    pending: deque[_Task[Result]] = deque()
     try:
         while True:
             for item in itertools.islice(items, 2 * threads - len(pending)):
-                pending.append((pool.submit(task, item), item))
+                pending.append(_Task(functools.partial(function, item), threads - 1))
             if not pending:
                 return
-            if pending[0][0].done() or not _take_over(task, pending):
-                result = pending[0][0].result()
-                pending.popleft()
-                yield result
+            # While the next result is not there, take on a task that no worker has started.
+            if pending[0].outcome or not any(task.run() for task in pending):
+                pending[0].close()
+                yield pending.popleft().result()
     finally:
-        wait([future for future, _ in pending if not future.cancel()])
+        for task in pending:
+            task.cancel()
+        for task in pending:
+            task.close()
 
 
-def _take_over(task: Callable[[Item], Result], pending: deque[tuple[Future[Result], Item]]) -> bool:
-    """Run one task that no worker has started, and return whether there was one."""
-    waiting = [i for i, (future, _) in enumerate(pending) if not (future.running() or future.done())]
-    # The head is left to a worker that may still be waking up.
-    for position in sorted(waiting, key=lambda i: i == 0):
-        future, item = pending[position]
-        if future.cancel():
-            outcome: Future[Result] = Future()
-            try:
-                outcome.set_result(task(item))
-            except Exception as error:  # raised in its turn, so that the first bad row is the one named
-                outcome.set_exception(error)
-            pending[position] = outcome, item
-            return True
-    return False
+class _Task(Generic[Result]):
+    """A call that is offered to the pool, and made by whichever thread claims it first."""
+
+    def __init__(self, call: Callable[[], Result], n_workers: int) -> None:
+        self._call: Callable[[], Result] | None = call
+        self._claim = threading.Lock()
+        self.outcome: tuple[Any, Exception | None] | None = None
+        _pool(n_workers).put(self.run)
+
+    def run(self) -> bool:
+        """Make the call unless another thread has, and return whether this one did."""
+        if not self._claim.acquire(blocking=False):
+            return False
+        call, self._call = self._call, None
+        try:
+            if call:
+                _this_thread.in_task = True
+                self.outcome = call(), None
+        except Exception as error:  # raised in its turn, so that the first bad row is the one named
+            self.outcome = None, error
+        finally:
+            _this_thread.in_task = False
+            self._claim.release()
+        return call is not None
+
+    def cancel(self) -> None:
+        self._call = None
+
+    def close(self) -> None:
+        """Make the call here if it is still due, or wait for the thread that is making it."""
+        self.run()
+        with self._claim:
+            pass
+
+    def result(self) -> Result:
+        assert self.outcome
+        (value, error), self.outcome = self.outcome, None  # the pool's queue may hold this task a while yet
+        if error:
+            raise error
+        return value
 
 
-@functools.lru_cache(maxsize=4)
-def _pool(n_workers: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(n_workers, thread_name_prefix="fastfeat")
+@functools.cache
+def _pool(n_workers: int) -> SimpleQueue[Callable[[], object]]:
+    """Return the queue of some threads that live as long as the process. Futures would cost 30 µs more."""
+    queue: SimpleQueue[Callable[[], object]] = SimpleQueue()
+
+    def work() -> None:
+        while True:
+            queue.get()()
+
+    for _ in range(n_workers):
+        threading.Thread(target=work, name="fastfeat", daemon=True).start()
+    return queue
 
 
 @functools.cache

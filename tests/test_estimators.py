@@ -27,6 +27,7 @@ ESTIMATORS = [
     ff.Whitening("zca"),
     ff.Whitening("pca"),
     FittingProjection(None),
+    ff.ConvFeatures(size=3, image_shape=(1, -1), padding="same", pool=None),
 ]
 
 

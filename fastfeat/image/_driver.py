@@ -5,7 +5,7 @@ import functools
 import math
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fastfeat._buffers import round_up
 from fastfeat._config import memory_limit, require_memory
 from fastfeat._progress import Progress
-from fastfeat._threads import map_ordered
+from fastfeat._threads import map_ordered, run_all
 from fastfeat.image._pictures import (
     Layout,
     Pictures,
@@ -32,10 +32,17 @@ from fastfeat.io._source import refuse_overlap
 Planner = Callable[..., Plan]  # (layout, dtype, *options)
 Write = Callable[[NDArray[Any], NDArray[Any]], None]  # (line numbers, lines)
 
-_INLINE_SECONDS = 130e-6  # less is over before another thread has woken
+_WAKE_SECONDS = 15e-6
+_INLINE_SECONDS = 4 * _WAKE_SECONDS
 _TASK_SECONDS, _LONGEST_TASK_SECONDS = 300e-6, 0.05
 _TASK_BYTES = 8 << 20
 _UNCHECKED_BYTES = 1 << 20
+
+
+class _Band(NamedTuple):
+    images: slice
+    rows: slice  # of the result
+    sources: NDArray[Any]  # its part of the plan's row map
 
 
 def slide(image: Any, channel_axis: int | None, dtype: Any, out: Any, planner: Planner, *options: Any) -> Any:
@@ -44,14 +51,23 @@ def slide(image: Any, channel_axis: int | None, dtype: Any, out: Any, planner: P
     if dtype is None and isinstance(out, np.ndarray):
         dtype = out.dtype
     try:
-        plan, direct = _plan(planner, pictures.shape, pictures.dtype, channel_axis, dtype, *options)
+        plan, bands = _plan(planner, pictures.shape, pictures.dtype, channel_axis, dtype, *options)
     except TypeError:  # lists cannot be remembered
-        plan, direct = _plan.__wrapped__(
+        plan, bands = _plan.__wrapped__(
             planner, pictures.shape, pictures.dtype, channel_axis, dtype, *options
         )
-    if direct and out is None and pictures is image and image.flags.c_contiguous and image.flags.aligned:
+    if bands and out is None and pictures is image and image.flags.c_contiguous and image.flags.aligned:
+        if plan.n_bytes > _UNCHECKED_BYTES:
+            _require_room(plan)
         result = np.empty(plan.shape, plan.dtype)
-        plan.run(image.reshape(plan.in_shape), plan.rows, result.reshape(plan.out_shape), 0)
+        source, target = image.reshape(plan.in_shape), result.reshape(plan.out_shape)
+        if len(bands) == 1:
+            plan.run(source, plan.rows, target, 0)
+        else:
+            run_all(
+                lambda b: plan.run(source[b.images], b.sources, target[b.images, :, b.rows], b.rows.start),
+                bands,
+            )
         return result
     return apply(plan, pictures, out)
 
@@ -59,11 +75,15 @@ def slide(image: Any, channel_axis: int | None, dtype: Any, out: Any, planner: P
 @functools.lru_cache(maxsize=32, typed=True)
 def _plan(
     planner: Planner, shape: tuple[int, ...], stored: np.dtype[Any], channel_axis: int | None, *options: Any
-) -> tuple[Plan, bool]:
-    """Return the plan, and whether it is so short that a plain array should go straight to its kernel."""
+) -> tuple[Plan, list[_Band]]:
+    """Return the plan, and its bands if it is short enough to take a plain array straight to the kernel."""
     plan = planner(Layout.of(shape, stored, channel_axis), *options)
     plain = plan.in_dtype == stored and plan.out_dtype == plan.dtype and not plan.copies
-    return plan, plain and plan.seconds < _INLINE_SECONDS and plan.n_bytes <= _UNCHECKED_BYTES
+    return plan, _bands(plan)[0] if plain and plan.seconds < _LONGEST_TASK_SECONDS else []
+
+
+def _require_room(plan: Plan) -> None:
+    require_memory(plan.n_bytes, "The result", "Stream it to a file with out=")
 
 
 def apply(plan: Plan, pictures: Pictures, out: Any) -> Any:
@@ -76,7 +96,7 @@ def apply(plan: Plan, pictures: Pictures, out: Any) -> Any:
             )
         return np.load(path, mmap_mode="r")
     if out is None:
-        require_memory(plan.n_bytes, "The result", "Stream it to a file with out=")
+        _require_room(plan)
         out = np.empty(plan.shape, plan.dtype)
     elif not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a .npy path or a NumPy array; got {type(out).__name__}.")
@@ -103,12 +123,10 @@ def _write_array(out: NDArray[Any], n_line_axes: int, numbers: NDArray[Any], lin
 def _fill(plan: Plan, pictures: Pictures, out_view: NDArray[Any] | None, write: Write) -> None:
     """Compute every band, in place where the arrays allow and through a band-sized copy where not."""
     in_view = None if plan.copies else as_lines(pictures, plan.in_shape, plan.in_dtype)
-    stride, extent = plan.down.stride, plan.down.extent
 
-    def task(piece: tuple[slice, slice]) -> int:
-        images, band = piece
+    def task(piece: _Band) -> int:
+        images, band, rows = piece
         n_images, n_rows = images.stop - images.start, band.stop - band.start
-        rows = plan.rows[band.start * stride : (band.stop - 1) * stride + extent]
         source, rows = (
             _copy_band(plan, pictures, images, rows) if in_view is None else (in_view[images], rows)
         )
@@ -121,7 +139,7 @@ def _fill(plan: Plan, pictures: Pictures, out_view: NDArray[Any] | None, write: 
             write(numbers, converted(result, plan.dtype).reshape(len(numbers), -1))
         return n_images * n_rows
 
-    pieces, n_bytes = _pieces(plan)
+    pieces, n_bytes = _bands(plan)
     results = map_ordered(task, pieces, max(1, memory_limit() // (3 * n_bytes)))
     with contextlib.closing(results), Progress("Pictures", plan.out_shape[0] * plan.out_shape[2]) as progress:
         for n_rows in results:
@@ -139,7 +157,7 @@ def _copy_band(
     )
 
 
-def _pieces(plan: Plan) -> tuple[list[tuple[slice, slice]], int]:
+def _bands(plan: Plan) -> tuple[list[_Band], int]:
     """Cut the job into (images, rows), the same for any thread count and container, and size one piece."""
     n_images, _, n_rows, _ = plan.out_shape
     n_bytes = (
@@ -151,10 +169,19 @@ def _pieces(plan: Plan) -> tuple[list[tuple[slice, slice]], int]:
     per_piece = max(1, math.ceil(n_images / wanted))
     band = n_rows
     if 0 < n_images < wanted:
-        band = round_up(math.ceil(n_rows / math.ceil(wanted / n_images)), plan.row_step)
+        share = 1 / math.ceil(wanted / n_images)
+        if wanted == 2 and plan.row_step < n_rows / 8:  # the caller's half is longer, as a helper starts late
+            share += _WAKE_SECONDS / max(plan.seconds, _INLINE_SECONDS)
+        band = round_up(math.ceil(n_rows * share), plan.row_step)
+    cuts = [slice(top, min(top + band, n_rows)) for top in range(0, n_rows, band)]
+    stride, extent = plan.down.stride, plan.down.extent
     pieces = [
-        (slice(first, min(first + per_piece, n_images)), slice(top, min(top + band, n_rows)))
+        _Band(
+            slice(first, min(first + per_piece, n_images)),
+            rows,
+            plan.rows[rows.start * stride : (rows.stop - 1) * stride + extent],
+        )
         for first in range(0, n_images, per_piece)
-        for top in range(0, n_rows, band)
+        for rows in cuts
     ]
     return pieces, max(1, n_bytes // max(len(pieces), 1))

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Interval, Options, StrOptions
 
 from fastfeat._base import Transformer
 from fastfeat._passes import Weights, check_first_rows, summarize
@@ -69,7 +69,7 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, Transformer):
         "n_filters": [Interval(Integral, 1, None, closed="left")],
         "size": [Interval(Integral, 3, None, closed="left")],
         "image_shape": [tuple, list, None],
-        "channel_axis": [Interval(Integral, -1, -1, closed="both"), None],
+        "channel_axis": [Options(Integral, {-1}), None],
     }
 
     def __init__(

@@ -12,7 +12,7 @@ from fastfeat._config import require_memory
 from fastfeat.image._geometry import Axis
 from fastfeat.image._pictures import Layout
 from fastfeat.io._source import FLOAT64
-from fastfeat_kernels.target import VECTOR_BYTES
+from fastfeat_kernels.target import LINE_BYTES, VECTOR_BYTES
 
 _COMPILED = tuple(map(np.dtype, ("uint8", "uint16", "int16", "float32", "float64")))
 _KEPT_SCRATCH_BYTES = 2 << 20
@@ -92,7 +92,7 @@ class Launcher:
 
 def odd_pitch(count: int, dtype: np.dtype[Any]) -> int:
     """Round up to an odd number of cache lines, so that successive rows fall into different cache sets."""
-    line = 64 // dtype.itemsize
+    line = LINE_BYTES // dtype.itemsize
     return (-(-count // line) | 1) * line
 
 

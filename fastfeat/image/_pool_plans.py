@@ -82,6 +82,8 @@ class MeanPlan(_PoolPlan):
         # 16-bit sums are exact for small windows of bytes, and have twice the lanes.
         small = self.in_dtype == UINT8 and self.work_dtype == FLOAT32 and down.size * across.size <= 257
         sums = np.dtype(np.uint16) if small and fill in range(256) else self.work_dtype
+        if self.out_dtype.kind != "f":
+            counts = [1 / count for count in counts]
         self._prepare(Sum(), sums, [fill, fill * down.size], counts)
 
 

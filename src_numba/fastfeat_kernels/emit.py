@@ -131,10 +131,16 @@ class Place:
         builder, strides = self._emit.builder, list(self._strides)
         if lanes > 1 or self._type.layout == "C":
             strides[-1] = self._itemsize
+        elif self._type.layout == "F":
+            strides[0] = self._itemsize  # as a constant, it folds into the addresses
         address = builder.bitcast(self._array.data, cgutils.voidptr_t)
         for position, stride in zip(self._moved(offset), strides, strict=True):
             address = builder.gep(address, [builder.mul(position, stride)])
         return builder.bitcast(address, self._emit.register_type(self._type.dtype, lanes).as_pointer())
+
+    def prefetch(self, offset: Offset) -> None:
+        address = self._emit.builder.bitcast(self.pointer(offset, 1), cgutils.voidptr_t)
+        self._emit.call("llvm.prefetch.p0", ir.VoidType(), address, INT32(0), INT32(2), INT32(1))
 
     def holds(self, vector: VectorType) -> Value:
         """Return whether a whole vector fits before the ends of the last two axes."""

@@ -1,7 +1,7 @@
 """The register-blocked matrix product that covariances and projections share."""
 
 from fastfeat_kernels.jit import Strided, subroutine
-from fastfeat_kernels.target import VECTOR_BYTES
+from fastfeat_kernels.target import LINE_BYTES, VECTOR_BYTES
 from fastfeat_kernels.vector import Vector, add_outer, prefetch
 
 # ROWS x WIDTH accumulators leave registers for one row of the right operand and one broadcast.
@@ -12,7 +12,6 @@ ROWS, WIDTH = {64: (8, 3), 32: (4, 3), 16: (4, 2)}[VECTOR_BYTES]
 # short chains, and then the chains, keeps it under 1e-6.
 CHAIN = 32
 
-_LINE_BYTES = 64
 _PREFETCH_BYTES = 1 << 18  # more would push the current tile out of the second-level cache
 
 
@@ -37,7 +36,7 @@ def prefetch_share(ahead: Strided, share: int, n_shares: int) -> None:
     """
     if ahead.size * ahead.itemsize > _PREFETCH_BYTES:
         return
-    step = _LINE_BYTES // ahead.itemsize
+    step = LINE_BYTES // ahead.itemsize
     per_row = (ahead.shape[1] + step - 1) // step
     count = ahead.shape[0] * per_row // n_shares + 1
     row, line = divmod(share * count, per_row)

@@ -54,19 +54,22 @@ def combine(_: Any, reduction: Any, a: VectorType, b: VectorType) -> Any:
 
 
 @intrinsic
-def finish(_: Any, reduction: Any, total: VectorType, factor: Any, counts: Any, index: Any) -> Any:
-    """Divide a Sum by `factor` times the `counts` at `index`, in their dtype. Others are already complete."""
+def finish(
+    _: Any, reduction: Any, total: VectorType, factor: Any, counts: Any, index: Any, out: Any, at: Any
+) -> Any:
+    """Divide a Sum by `factor` times the `counts` at `index`, or multiply it if `out` holds integers."""
     is_sum = reduction.instance_class is Sum
     result = VectorType(counts.dtype, 1, total.width, total.lanes) if is_sum else total
 
-    def body(emit: Emitter, _reduction: Value, sums: list[Value], scalar: Value, place: Place) -> list[Value]:
+    def body(
+        emit: Emitter, _reduction: Value, sums: list[Value], scalar: Value, place: Place, _out: Place
+    ) -> list[Value]:
         if not is_sum:
             return sums
         builder, dtype = emit.builder, counts.dtype
+        apply = builder.fmul if isinstance(out.dtype, types.Integer) else builder.fdiv
         scale = emit.splat(emit.context.cast(builder, scalar, factor, dtype), total.lanes)
         divisors = [builder.fmul(scale, place.read(offset, total.lanes, dtype)) for offset in total.offsets]
-        return [
-            builder.fdiv(emit.convert(s, total.dtype, dtype), d) for s, d in zip(sums, divisors, strict=True)
-        ]
+        return [apply(emit.convert(s, total.dtype, dtype), d) for s, d in zip(sums, divisors, strict=True)]
 
-    return operation(result, (reduction, total, factor, counts, index), body)
+    return operation(result, (reduction, total, factor, counts, index, out, at), body)

@@ -16,5 +16,7 @@ VECTOR_BYTES = int(os.environ.get("FASTFEAT_VECTOR_BYTES", _NATIVE_BYTES))
 if VECTOR_BYTES not in (16, 32, 64):
     raise ValueError(f"FASTFEAT_VECTOR_BYTES must be 16, 32 or 64; got {VECTOR_BYTES}.")
 
+LINE_BYTES = 64
+
 # NUMBA_BOUNDSCHECK=1 checks vector loads and stores too.
 CHECKED = bool(config.BOUNDSCHECK)

@@ -15,11 +15,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, type_callable
 
-from fastfeat_kernels.emit import INT32, Emitter, Place, Value, VectorType, intp, operation, suffix
-from fastfeat_kernels.target import VECTOR_BYTES
+from fastfeat_kernels.emit import Emitter, Place, Value, VectorType, intp, operation, suffix
+from fastfeat_kernels.target import LINE_BYTES, VECTOR_BYTES
 
 Vector = Any  # for annotations: values exist only in compiled code
 Registers = list[Value]
@@ -141,12 +140,20 @@ def add_to(_: Any, array: Any, index: Any, vector: VectorType) -> Any:
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start fetching one element's cache line into the second level. The index may lie outside the array."""
+    return operation(types.none, (array, index), lambda _emit, place: place.prefetch((0, 0)))
 
-    def body(emit: Emitter, place: Place) -> None:
-        address = emit.builder.bitcast(place.pointer((0, 0), 1), cgutils.voidptr_t)
-        emit.call("llvm.prefetch.p0", ir.VoidType(), address, INT32(0), INT32(2), INT32(1))
 
-    return operation(types.none, (array, index), body)
+@intrinsic
+def prefetch_like(_: Any, array: Any, index: Any, like: VectorType) -> Any:
+    """Prefetch what `load(array, index, like)` would read."""
+    per_line = LINE_BYTES * 8 // array.dtype.bitwidth
+
+    def body(_emit: Emitter, place: Place, _like: Registers) -> None:
+        for offset in like.offsets:
+            if offset[1] % per_line == 0:
+                place.prefetch(offset)
+
+    return operation(types.none, (array, index, like), body)
 
 
 @intrinsic

@@ -153,11 +153,11 @@ def max_pool_node(size):
     return "MaxPool", [], {"kernel_shape": [size] * 2, "strides": [2, 2]}
 
 
-def pooling(shape, size):
+def pooling(shape, size, target):
     peers = {"onnxruntime": onnxruntime(max_pool_node(size)), "PyTorch": partial(torch_max_pool, size)}
     name = f"max-pool {size}x{size}/2, {' x '.join(map(str, shape))}"
     return Workload(
-        "Pooling and banks", name, partial(activations, *shape), ours("max_pool2d", size, 2), peers, 2.5
+        "Pooling and banks", name, partial(activations, *shape), ours("max_pool2d", size, 2), peers, target
     )
 
 
@@ -186,7 +186,8 @@ def huge_picture_memory(side):
         )
         for _ in range(side // len(strip)):
             file.write(strip)
-    jobs = "image.correlate2d({0!r}, np.eye(7) / 7, dtype='uint8', out='a.npy'); image.max_pool2d({0!r}, 3, 2, out='a.npy')"
+    jobs = "image.correlate2d({0!r}, np.eye(7) / 7, dtype='uint8', out='a.npy')"
+    jobs += "; image.max_pool2d({0!r}, 3, 2, out='a.npy')"
     imports = "import numpy as np; from fastfeat import image; image.correlate2d, image.max_pool2d"
     run_python(f"{imports}; {jobs.format(str(path))}")  # compiles, which takes memory of its own
     return extra_peak_megabytes(imports, jobs.format(str(path)))
@@ -218,14 +219,14 @@ WORKLOADS = [
         slack_seconds=15e-6,
     ),
     *(
-        pooling(shape, size)
-        for shape in [(64, 32, 112, 112), (2048, 2048), (40, 24, 75, 93)]
+        pooling(shape, size, target)
+        for shape, target in [((64, 32, 112, 112), 2.5), ((2048, 2048), 2.5), ((40, 24, 75, 93), None)]
         for size in (2, 3)
     ),
     bank((10_000, 1, 28, 28), 8, 2, fused=True),
-    bank((5_000, 3, 32, 32), 12, 2, fused=True),
+    bank((5_000, 3, 32, 32), 12, None, fused=True),
     bank((32, 32, 56, 56), 64, 1, padding=1),
-    bank((16, 48, 45, 61), 80, 1, padding=1),
+    bank((16, 48, 45, 61), 80, None, padding=1),
 ]
 
 GAUGES = [

@@ -5,6 +5,8 @@ into that buffer, the same for every output position, and the work is a matrix p
 copy. Positions in the padding between rows are computed too, and dropped.
 """
 
+from typing import Any
+
 from fastfeat_kernels.image.padding import Run, read_row
 from fastfeat_kernels.jit import Array, Strided, kernel, subroutine
 from fastfeat_kernels.microkernel import ROWS, WIDTH
@@ -16,6 +18,8 @@ from fastfeat_kernels.vector import (
     lanes,
     load,
     odds,
+    one_row,
+    prefetch_like,
     splat,
     store,
     store_clipped,
@@ -28,9 +32,15 @@ SINGLE_WIDTH = 8  # vectors at a time, where filters are too few to fill the row
 
 @subroutine
 def _responses(
-    flat: Array, taps: Array, weights: Strided, n_positions: int, sums: Array, zero: Vector
+    flat: Array, taps: Array, weights: Strided, n_positions: int, sums: Array, ahead: Any, zero: Vector
 ) -> None:
+    """Meanwhile, fetch `ahead`: the planes to read next from a row on, and those to write from a row on."""
+    sources, source_row, results, result_row, shrink = ahead
     for position in range(0, n_positions, lanes(zero)):
+        for plane in range(len(sources)):
+            prefetch_like(sources, (plane, source_row, position), one_row(zero))
+        for plane in range(len(results)):
+            prefetch_like(results, (plane, result_row, int(position * shrink)), one_row(zero))
         total = zero
         for tap in range(taps.size):
             total = add_outer(total, weights, (0, tap), flat, (position + taps[tap],))
@@ -97,6 +107,9 @@ def filter_bank(
     for image in range(len(out)):
         for top in range(0, out.shape[2], band):
             n_rows = min(band, out.shape[2] - top)
+            is_last = top + band >= out.shape[2]
+            upcoming = pictures[min(image + is_last, len(out) - 1)]
+            upcoming_row = 0 if is_last else rows[(top + band) * pool * stride]
             for group in range(n_groups):
                 for slot in range(n_planes * len(phases)):
                     plane, phase = divmod(slot, len(phases))
@@ -108,11 +121,14 @@ def filter_bank(
                             picture, row, mapped, run, 0, pitch, fill, flat[slot * plane_size + y * pitch :]
                         )
                 for block in range(n_blocks):
+                    first = group * n_filters + block * block_size
+                    results = out[image, first : min(first + block_size, (group + 1) * n_filters)]
+                    sources = upcoming[group * n_planes + block : (group + 1) * n_planes : n_blocks]
+                    ahead = sources, upcoming_row, results, top, 1 / pool**2
                     left, n_positions = weights[group, block].T, n_rows * pool * pitch
                     if block_size == 1:
-                        _responses(flat, taps, left, n_positions, sums, zeros(flat, 1, SINGLE_WIDTH))
+                        _responses(flat, taps, left, n_positions, sums, ahead, zeros(flat, 1, SINGLE_WIDTH))
                     else:
-                        _responses(flat, taps, left, n_positions, sums, zeros(flat, ROWS, WIDTH))
-                    for i in range(min(block_size, n_filters - block * block_size)):
-                        index = group * n_filters + block * block_size + i
-                        _finish(sums[i], pitch, bias[index], floor, pool, out[image, index], top, n_rows)
+                        _responses(flat, taps, left, n_positions, sums, ahead, zeros(flat, ROWS, WIDTH))
+                    for i in range(len(results)):
+                        _finish(sums[i], pitch, bias[first + i], floor, pool, results[i], top, n_rows)

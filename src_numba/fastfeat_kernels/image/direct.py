@@ -1,6 +1,6 @@
 """Correlation at stride 1, tap by tap: in one stage, or in two for a separable kernel."""
 
-from fastfeat_kernels.image.padding import Run, read_row
+from fastfeat_kernels.image.padding import Run, outgrows_cache, read_row
 from fastfeat_kernels.jit import Array, Strided, kernel, subroutine
 from fastfeat_kernels.target import VECTOR_BYTES
 from fastfeat_kernels.vector import (
@@ -9,6 +9,7 @@ from fastfeat_kernels.vector import (
     lanes,
     load,
     one_row,
+    prefetch_like,
     push,
     splat,
     store,
@@ -21,14 +22,16 @@ ROWS, WIDTH = 6 if VECTOR_BYTES == 64 else 3, 2
 
 
 @subroutine
-def _weighted_sum(ring: Array, top: int, x: int, weights: Array, spacing: int, zero: Vector) -> Vector:
+def _weighted_sum(
+    ring: Array, top: int, x: int, weights: Array, n_rows: int, n_columns: int, spacing: int, zero: Vector
+) -> Vector:
     """Slide a window down each column of taps, so that one load serves every output row."""
     wrap, row, total = len(ring) - 1, one_row(zero), zero
-    for j in range(weights.shape[1]):
+    for j in range(n_columns):
         window = zero
         for i in range(ROWS - 1):
             window = push(window, load(ring, ((top + i) & wrap, x), row))
-        for i in range(weights.shape[0]):
+        for i in range(n_rows):
             window = push(window, load(ring, ((top + i + ROWS - 1) & wrap, x), row))
             total = fma(window, splat(weights[i, j], zero), total)
         x += spacing
@@ -55,7 +58,7 @@ def correlate(
     of two; each is as wide as a strip with its halo and a vector to spare.
     """
     zero = zeros(scratch, ROWS, WIDTH)
-    middle, ring = scratch[:ROWS], scratch[ROWS:]
+    middle, ring, far = scratch[:ROWS], scratch[ROWS:], outgrows_cache(pictures)
     tall, halo = len(weights) - 1, (max(weights.shape[1], across.size) - 1) * spacing
     for image in range(len(out)):
         picture, result = pictures[image, 0], out[image, 0]
@@ -66,18 +69,23 @@ def correlate(
                     line = ring[n_read & (len(ring) - 1)]
                     read_row(picture, rows[n_read], columns, run, left, width + halo, fill, line)
                     n_read += 1
+                # Memory fetches the next rows, to read and to write, while the core multiplies these.
+                ahead, behind = rows[n_read - 1] + 1, left - run[0]
                 if across.size:
                     for x in range(0, width + halo, lanes(zero)):
-                        store(middle, (0, x), _weighted_sum(ring, y, x, weights, spacing, zero))
-                    for x in range(0, width, lanes(zero)):
+                        store(middle, (0, x), _weighted_sum(ring, y, x, weights, tall + 1, 1, spacing, zero))
+                for x in range(0, width, lanes(zero)):
+                    if far:
+                        prefetch_like(picture, (ahead, behind + x), zero)
+                        prefetch_like(result, (y + ROWS, left + x), zero)
+                    if across.size:
                         total = zero
                         for j in range(across.size):
                             total = fma(
                                 load(middle, (0, x + j * spacing), zero), splat(across[j], zero), total
                             )
-                        store_clipped(result, (y, left + x), total)
-                else:
-                    for x in range(0, width, lanes(zero)):
-                        store_clipped(
-                            result, (y, left + x), _weighted_sum(ring, y, x, weights, spacing, zero)
-                        )
+                    elif tall == 2 and weights.shape[1] == 3:  # unrolled: these loops are too short to pay
+                        total = _weighted_sum(ring, y, x, weights, 3, 3, spacing, zero)
+                    else:
+                        total = _weighted_sum(ring, y, x, weights, tall + 1, weights.shape[1], spacing, zero)
+                    store_clipped(result, (y, left + x), total)

@@ -1,11 +1,18 @@
 """Reading a row of the padded picture."""
 
 from fastfeat_kernels.jit import Array, Strided, subroutine
-from fastfeat_kernels.vector import lanes, load, load_clipped, prefetch, splat, store, zeros
+from fastfeat_kernels.vector import lanes, load, load_clipped, splat, store, zeros
 
 Run = tuple[int, int]
 
-_ROWS_AHEAD = 8
+
+_CACHED_BYTES = 1 << 19
+
+
+@subroutine
+def outgrows_cache(pictures: Strided) -> bool:
+    """Return whether prefetching pays for its instructions."""
+    return pictures.size * pictures.itemsize > _CACHED_BYTES
 
 
 @subroutine
@@ -29,7 +36,6 @@ def read_row(
             store(line, (start,), load(picture, (row, start + offset), like))
             x = (start // step + 1) * step
             while x < stop - step:
-                prefetch(picture, (row + _ROWS_AHEAD, x + offset))
                 store(line, (x,), load(picture, (row, x + offset), like))
                 x += step
             store(line, (stop - step,), load(picture, (row, stop - step + offset), like))

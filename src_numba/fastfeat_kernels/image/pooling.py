@@ -5,6 +5,7 @@ a suffix of one block of rows joined to a prefix of the next (van Herk), and a w
 levels that each cover RADIX times more than the last.
 """
 
+from fastfeat_kernels.image.padding import outgrows_cache
 from fastfeat_kernels.jit import Array, Strided, kernel, subroutine
 from fastfeat_kernels.reductions import Reduction, combine, finish
 from fastfeat_kernels.vector import (
@@ -13,6 +14,7 @@ from fastfeat_kernels.vector import (
     lanes,
     load,
     load_clipped,
+    prefetch_like,
     splat,
     store,
     store_clipped,
@@ -21,6 +23,7 @@ from fastfeat_kernels.vector import (
 
 WIDTH = 4
 RADIX = 4
+_AHEAD_BYTES = 4096
 LINES = 4  # written before any is read, so that no load waits for a store
 
 
@@ -34,8 +37,12 @@ def _pixels(picture: Strided, row: int, x: int, fill: Vector) -> Vector:
 
 
 @subroutine
-def _short_column(op: Reduction, picture: Strided, rows: Array, fill: Vector, line: Array, at: int) -> None:
+def _short_column(
+    op: Reduction, picture: Strided, rows: Array, upcoming: range, fill: Vector, line: Array, at: int
+) -> None:
     for x in range(0, picture.shape[1], lanes(fill)):
+        for row in upcoming:
+            prefetch_like(picture, (row, x), fill)
         total = _pixels(picture, rows[0], x, fill)
         for i in range(1, rows.size):
             total = combine(op, total, _pixels(picture, rows[i], x, fill))
@@ -90,7 +97,9 @@ def _across(op: Reduction, line: Array, x: int, taps: Array, like: Vector) -> Ve
 def _write(
     op: Reduction, total: Vector, out: Strided, y: int, x: int, n_rows: float, n_columns: Array
 ) -> None:
-    store_clipped(out, (y, x), finish(op, total, n_rows, n_columns, (x,)))
+    values = finish(op, total, n_rows, n_columns, (x,), out, (y, x))
+    prefetch_like(out, (y + LINES, x), values)
+    store_clipped(out, (y, x), values)
 
 
 @kernel
@@ -111,6 +120,8 @@ def pool(
 ) -> None:
     """Reduce every window; a Sum is then divided by its row count times its column count.
 
+    For an integer `out`, whose rounding hides the difference, the counts are reciprocals and multiply it.
+
     `fills` stands for a row outside the picture, and for a reduced column outside it. A line holds the
     picture's row from `origin` on, and `pads` lists (position, source position or -1) for the rest of it.
     `taps` are the offsets, into a line and its levels, that make up one window. `picks` are the windows
@@ -119,6 +130,9 @@ def pool(
     size, stride, column_stride, spacing, origin, level_size, n_levels = geometry
     like = zeros(lines, 1, WIDTH)
     fill, step = splat(fills[0], like), lanes(like)
+    # In rows: a few kilobytes, which runs on into the next of a batch of small pictures.
+    ahead = stride * (1 + _AHEAD_BYTES // (stride * pictures.shape[3] * pictures.itemsize))
+    n_new = min(size, stride) * outgrows_cache(pictures)
     for image in range(len(out)):
         picture, result = pictures[image, 0], out[image, 0]
         for first in range(0, len(result), LINES):
@@ -128,7 +142,9 @@ def pool(
                 if scans.size:
                     _tall_column(op, picture, rows, top, top - stride, fill, scans, line, origin)
                 else:
-                    _short_column(op, picture, rows[top : top + size], fill, line, origin)
+                    last = rows[top] + size + ahead
+                    upcoming = range(last - n_new, last)
+                    _short_column(op, picture, rows[top : top + size], upcoming, fill, line, origin)
                 for pad in range(len(pads)):
                     line[pads[pad, 0]] = line[pads[pad, 1]] if pads[pad, 1] >= 0 else fills[1]
             for i in range(n_lines):
