@@ -158,6 +158,11 @@ def _blas_libraries(_with_scipy: bool) -> list[Any]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
+def _set_threads(blas: Any, count: int) -> None:
+    # threadpoolctl 3.8 obeys only the first thread that asked, which need not be the last holder to leave.
+    getattr(blas, "_real_set_num_threads", blas.set_num_threads)(count)
+
+
 class _SerialBlas(contextlib.AbstractContextManager[None]):
     """Holds BLAS to one thread. Its setting is process-wide, so the last holder to leave restores it."""
 
@@ -172,7 +177,7 @@ class _SerialBlas(contextlib.AbstractContextManager[None]):
                 libraries = _blas_libraries("scipy.linalg" in sys.modules)  # SciPy brings its own BLAS
                 self._saved = [(blas, n) for blas in libraries if (n := blas.get_num_threads()) != 1]
                 for blas, _ in self._saved:
-                    blas.set_num_threads(1)
+                    _set_threads(blas, 1)
             self._holders += 1
 
     def __exit__(self, *_: object) -> None:
@@ -180,15 +185,19 @@ class _SerialBlas(contextlib.AbstractContextManager[None]):
             self._holders -= 1
             if not self._holders:
                 for blas, count in self._saved:
-                    blas.set_num_threads(count)
+                    _set_threads(blas, count)
 
 
-serial_blas = functools.cache(_SerialBlas)
+_serial_blas = _SerialBlas()
+
+
+def serial_blas() -> contextlib.AbstractContextManager[None]:
+    return _serial_blas
 
 
 def _forget_threads() -> None:
     _pool.cache_clear()
-    serial_blas.cache_clear()
+    _serial_blas.__init__()  # type: ignore[misc]
 
 
 if hasattr(os, "register_at_fork"):
