@@ -117,7 +117,8 @@ def convolve2d(
 
 def freeze(kernel: ArrayLike) -> Frozen:
     """Return a kernel as a key by which its plan is remembered."""
-    kernel = np.asarray(kernel)
+    if type(kernel) is not np.ndarray or kernel.dtype.hasobject:
+        kernel = _checked(kernel, "kernel", 2)
     return kernel.tobytes(), kernel.shape, kernel.dtype
 
 
@@ -133,9 +134,7 @@ def plan_kernel(
     dilation: Pair = 1,
 ) -> Plan:
     content, shape, stored = frozen
-    kernel = _checked(
-        np.empty(shape, stored) if stored.hasobject else np.ndarray(shape, stored, content), "kernel", 2
-    )
+    kernel = _checked(np.ndarray(shape, stored, content), "kernel", 2).astype(np.float64)
     down, across = (
         Axis.for_filter(length, size, mode, boundary, step, gap, flipped)
         for length, size, step, gap in zip(
@@ -158,12 +157,12 @@ def checked_fill(fill_value: Any) -> float:
 
 
 def _checked(values: ArrayLike, name: str, ndim: int) -> NDArray[Any]:
-    values = np.asarray(values)
+    masked, values = np.ma.is_masked(values), np.asarray(values)
     if values.ndim != ndim or not values.size:
         raise ValueError(f"{name} must have {ndim} axes, none of them empty; got shape {values.shape}.")
-    if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
+    if masked or values.dtype.kind not in "biuf" or not np.isfinite(values).all():
         raise ValueError(f"{name} must hold finite real numbers.")
-    return values if values.dtype.kind == "f" and ndim != 2 else values.astype(np.float64)
+    return values
 
 
 def conv2d(
@@ -240,10 +239,10 @@ def plan_bank(
     if not (pool is None or (isinstance(pool, Integral) and pool >= 1)):
         raise ValueError(f"pool must be None or a positive integer; got {pool!r}.")
 
-    same = isinstance(padding, str) and padding == "same"
-    margins = (
-        (0, 0) if same or (isinstance(padding, str) and padding == "valid") else pair(padding, "padding", 0)
-    )
+    named = padding if isinstance(padding, str) else None
+    if named not in (None, "same", "valid"):
+        raise ValueError(f"padding must be 'same', 'valid', an integer or a pair; got {padding!r}.")
+    same, margins = named == "same", (0, 0) if named else pair(padding, "padding", 0)
     lengths, steps, gaps = (layout.height, layout.width), pair(stride, "stride"), pair(dilation, "dilation")
     axes = []
     for length, size, margin, step, gap in zip(lengths, kernels.shape[2:], margins, steps, gaps, strict=True):

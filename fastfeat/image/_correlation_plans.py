@@ -1,6 +1,5 @@
 """The ways to correlate with one kernel, and the choice between them."""
 
-import functools
 import math
 from typing import Any
 
@@ -12,19 +11,28 @@ from fastfeat.image._bank_plan import BankPlan
 from fastfeat.image._geometry import Axis, interleaved
 from fastfeat.image._pictures import Layout
 from fastfeat.image._plan import Launcher, Plan, odd_pitch
-from fastfeat.io._source import FLOAT32
+from fastfeat.io._source import FLOAT32, FLOAT64
 from fastfeat_kernels.image import direct, fourier
 
 _RING_BYTES = 32 << 10
 _TILE_BYTES = 400 << 10
 _MIN_FOURIER_TAPS = 120  # under this the gain is too small to give up exact sums of whole numbers
+# How much louder than a window its tile may be, by the precision wanted and that of the FFT. 8-bit pictures
+# always pass.
+_RANGE = {(FLOAT32, FLOAT32): 2.0**8, (FLOAT32, FLOAT64): 2.0**26, (FLOAT64, FLOAT64): 2.0**16}
 
 
 def cheapest_plan(
     layout: Layout, down: Axis, across: Axis, dtype: Any, kernel: NDArray[Any], fill: float
 ) -> Plan:
     if (down.stride, across.stride, down.dilation) != (1, 1, 1):
-        return BankPlan(layout, down, across, dtype, kernel[None, None], fill=fill)
+        every_row, every_column = (
+            axis._replace(n_windows=(axis.n_windows - 1) * axis.stride + 1, stride=1)
+            for axis in (down, across)
+        )
+        bank = BankPlan(layout, down, across, dtype, kernel[None, None], fill=fill)
+        inner = cheapest_plan(layout, every_row._replace(dilation=1), every_column, dtype, kernel, fill)
+        return min(bank, ResampledPlan(inner, down, across), key=lambda plan: plan.seconds)
     plain = DirectPlan(layout, down, across, dtype, kernel, fill)
     if kernel.size > 2 * (down.size + across.size) and (factors := _factors(kernel, plain.work_dtype)):
         return DirectPlan(layout, down, across, dtype, factors[0][:, None], fill, factors[1])
@@ -62,9 +70,9 @@ class DirectPlan(Plan):
         work, step = self.work_dtype, direct.WIDTH * self.lanes
         self.spacing = across.dilation * layout.channels
         self.halo = (across.size - 1) * self.spacing
-        # Beyond the last window, a tile of the FFT reads up to a vector more.
+        # Beyond the last window, a tile of the FFT reads up to two vectors more.
         self.columns = interleaved(
-            across.sources(across.n_windows + across.extent + self.lanes), layout.channels
+            across.sources(across.n_windows + across.extent + 2 * self.lanes), layout.channels
         )
         self.columns_run = across.run(layout.channels)
 
@@ -82,16 +90,36 @@ class DirectPlan(Plan):
         self.launch(pictures, rows, out, self.columns, self.columns_run)
 
 
+class ResampledPlan(Plan):
+    """A plan without stride or vertical dilation, run on every few rows and then thinned out."""
+
+    def __init__(self, inner: Plan, down: Axis, across: Axis) -> None:
+        super().__init__(inner.layout, down, across, inner.dtype)
+        self._inner, self.seconds = inner, inner.seconds + 1e-9 * math.prod(self.out_shape) + 5e-6
+        self.row_step = -(-inner.row_step * down.dilation // down.stride)
+
+    def run(self, pictures: NDArray[Any], rows: NDArray[Any], out: NDArray[Any], top: int) -> None:
+        stride, gap, channels = self.down.stride, self.down.dilation, self.layout.channels
+        full = np.empty((len(out), 1, (out.shape[2] - 1) * stride + 1, self._inner.out_shape[3]), out.dtype)
+        for first in range(min(gap, full.shape[2])):
+            self._inner.run(pictures, np.ascontiguousarray(rows[first::gap]), full[:, :, first::gap], 0)
+        for channel in range(channels):
+            out[..., channel::channels] = full[:, :, ::stride, channel :: channels * self.across.stride]
+
+
 def _even_strip(n_values: int, widest: int, step: int) -> int:
     return round_up(math.ceil(n_values / math.ceil(n_values / widest)), step)
 
 
 class FourierPlan(Plan):
-    """By tiles through the FFT. A tile whose range of values would make that show goes tap by tap."""
+    """By tiles through the FFT. A tile whose range of values would make that show is tried in float64,
+    and then goes tap by tap.
+    """
 
     def __init__(self, plain: DirectPlan, kernel: NDArray[Any], fill: float) -> None:
         super().__init__(plain.layout, plain.down, plain.across, plain.dtype)
         self._plain, self._kernel, self._fill = plain, kernel, float(fill)
+        self._launchers: dict[np.dtype[Any], Launcher] = {}
         shortest = max(8, 1 << len(kernel).bit_length())
         self.seconds, self._length = min((self._cost(shortest << i), shortest << i) for i in range(4))
         self._n_valid = self._length - len(kernel) + 1
@@ -110,9 +138,10 @@ class FourierPlan(Plan):
         n_tiles = self.out_shape[0] * math.ceil(self.out_shape[2] / (2 * n_valid) * self.out_shape[3] / strip)
         return self.estimate(cycles * length / n_valid, 2 * n_valid, strip) + 3e-6 * n_tiles
 
-    @functools.cached_property
-    def _launch(self) -> Launcher:
-        length, work, bits = self._length, self.work_dtype, self._length.bit_length() - 1
+    def _launcher(self, work: np.dtype[Any]) -> Launcher:
+        if work in self._launchers:
+            return self._launchers[work]
+        length, bits = self._length, self._length.bit_length() - 1
         reversed_bits = np.arange(length).reshape((2,) * bits).T.ravel()
         spectrum = np.fft.ifft(self._kernel, length, axis=0)[reversed_bits]
         turns = np.exp(2j * np.pi * np.arange(length // 2) / length)
@@ -120,20 +149,24 @@ class FourierPlan(Plan):
             np.stack([z.real, z.imag], axis=-1).astype(work, order="C") for z in (spectrum, turns)
         )
         gain, limits = float(np.abs(self._kernel).sum()), np.finfo(work)
-        # 8-bit pictures span less than the float32 range, so they always pass.
-        guard = float(limits.max) / (4 * length) / max(gain, 1), 256.0 if work == FLOAT32 else 4096.0
+        guard = float(limits.max) / (4 * length) / max(gain, 1), _RANGE[self.work_dtype, work]
         plain = self._plain
         fixed = plain.columns, plain.columns_run, self._fill, spectrum, turns, plain.spacing, self._n_valid
-        tile = 2, length, odd_pitch(self._strip + plain.halo + self.lanes, work)
+        tile = 2, length, odd_pitch(self._strip + plain.halo + 2 * self.lanes, work)
         noise = 4 * float(limits.eps) * gain
-        return Launcher(fourier.correlate_tile, (*fixed, (*guard, noise)), work, tile, (3, self.lanes))
+        self._launchers[work] = Launcher(
+            fourier.correlate_tile, (*fixed, (*guard, noise)), work, tile, (3, tile[2])
+        )
+        return self._launchers[work]
 
     def run(self, pictures: NDArray[Any], rows: NDArray[Any], out: NDArray[Any], top: int) -> None:
-        plain = self._plain
+        plain, precisions = self._plain, dict.fromkeys([self.work_dtype, FLOAT64])
         for i in range(len(out)):
             for y in range(0, out.shape[2], self.row_step):
                 for x in range(0, out.shape[3], self._strip):
                     tile = out[i : i + 1, :, y : y + self.row_step, x : x + self._strip]
-                    if not self._launch(pictures[i, 0], rows[y:], tile[0, 0], x):
+                    if not any(
+                        self._launcher(work)(pictures[i, 0], rows[y:], tile[0, 0], x) for work in precisions
+                    ):
                         run = plain.columns_run[0] - x, plain.columns_run[1] - x
                         plain.launch(pictures[i : i + 1], rows[y:], tile, plain.columns[x:], run)

@@ -37,6 +37,7 @@ _INLINE_SECONDS = 4 * _WAKE_SECONDS
 _TASK_SECONDS, _LONGEST_TASK_SECONDS = 300e-6, 0.05
 _TASK_BYTES = 8 << 20
 _UNCHECKED_BYTES = 1 << 20
+_LONGEST_REMEMBERED = 1 << 14  # a plan's maps grow with the sides, and pay only for short calls
 
 
 class _Band(NamedTuple):
@@ -50,12 +51,12 @@ def slide(image: Any, channel_axis: int | None, dtype: Any, out: Any, planner: P
     pictures: Any = image if type(image) is np.ndarray else open_pictures(image)
     if dtype is None and isinstance(out, np.ndarray):
         dtype = out.dtype
+    key = planner, pictures.shape, pictures.dtype, channel_axis, dtype, *options
     try:
-        plan, bands = _plan(planner, pictures.shape, pictures.dtype, channel_axis, dtype, *options)
+        remembered = _plan(*key) if max(pictures.shape, default=0) <= _LONGEST_REMEMBERED else None
     except TypeError:  # lists cannot be remembered
-        plan, bands = _plan.__wrapped__(
-            planner, pictures.shape, pictures.dtype, channel_axis, dtype, *options
-        )
+        remembered = None
+    plan, bands = remembered or _plan.__wrapped__(*key)
     if bands and out is None and pictures is image and image.flags.c_contiguous and image.flags.aligned:
         if plan.n_bytes > _UNCHECKED_BYTES:
             _require_room(plan)
@@ -79,7 +80,7 @@ def _plan(
     """Return the plan, and its bands if it is short enough to take a plain array straight to the kernel."""
     plan = planner(Layout.of(shape, stored, channel_axis), *options)
     plain = plan.in_dtype == stored and plan.out_dtype == plan.dtype and not plan.copies
-    return plan, _bands(plan)[0] if plain and plan.seconds < _LONGEST_TASK_SECONDS else []
+    return plan, _bands(plan) if plain and plan.seconds < _LONGEST_TASK_SECONDS else []
 
 
 def _require_room(plan: Plan) -> None:
@@ -100,10 +101,10 @@ def apply(plan: Plan, pictures: Pictures, out: Any) -> Any:
         out = np.empty(plan.shape, plan.dtype)
     elif not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a .npy path or a NumPy array; got {type(out).__name__}.")
-    elif out.shape != plan.shape or out.dtype != plan.dtype or not out.flags.writeable:
-        raise ValueError(
-            f"out must be writable, {plan.dtype} and of shape {plan.shape}; got {out.dtype} {out.shape}."
-        )
+    elif out.shape != plan.shape:
+        raise ValueError(f"out must have shape {plan.shape}; got {out.shape}.")
+    elif out.dtype != plan.dtype or not out.flags.writeable:
+        raise ValueError(f"out must be writable and of dtype {plan.dtype}; got {out.dtype}.")
     else:
         refuse_overlap(out, origin_of(pictures))
     view = as_lines(np.asarray(out), plan.out_shape, plan.out_dtype)
@@ -139,8 +140,11 @@ def _fill(plan: Plan, pictures: Pictures, out_view: NDArray[Any] | None, write: 
             write(numbers, converted(result, plan.dtype).reshape(len(numbers), -1))
         return n_images * n_rows
 
-    pieces, n_bytes = _bands(plan)
-    results = map_ordered(task, pieces, max(1, memory_limit() // (3 * n_bytes)))
+    pieces, n_bytes = _bands(plan), 1
+    if pieces and (in_view is None or out_view is None):
+        n_bytes = _copy_bytes(plan, pieces[0], in_view is None, out_view is None)
+        require_memory(n_bytes, "One band of whole rows, with its halo,", "Use a smaller window")
+    results = map_ordered(task, pieces, max(1, memory_limit() // n_bytes))
     with contextlib.closing(results), Progress("Pictures", plan.out_shape[0] * plan.out_shape[2]) as progress:
         for n_rows in results:
             progress.advance(n_rows)
@@ -157,8 +161,8 @@ def _copy_band(
     )
 
 
-def _bands(plan: Plan) -> tuple[list[_Band], int]:
-    """Cut the job into (images, rows), the same for any thread count and container, and size one piece."""
+def _bands(plan: Plan) -> list[_Band]:
+    """Cut the job into (images, rows), the same for any thread count and container."""
     n_images, _, n_rows, _ = plan.out_shape
     n_bytes = (
         math.prod(plan.in_shape) * max(plan.in_dtype.itemsize, plan.layout.dtype.itemsize) + plan.n_bytes
@@ -184,4 +188,20 @@ def _bands(plan: Plan) -> tuple[list[_Band], int]:
         for first in range(0, n_images, per_piece)
         for rows in cuts
     ]
-    return pieces, max(1, n_bytes // max(len(pieces), 1))
+    return pieces
+
+
+def _copy_bytes(plan: Plan, band: _Band, reads: bool, writes: bool) -> int:
+    """Return the memory that copying a band in and out takes, conversions included."""
+    n_images, (_, n_in, height, n_read), (_, n_out, _, n_written) = (
+        band.images.stop - band.images.start,
+        plan.in_shape,
+        plan.out_shape,
+    )
+    read = plan.layout.dtype.itemsize + plan.in_dtype.itemsize * (plan.in_dtype != plan.layout.dtype)
+    written = plan.out_dtype.itemsize * (1 if plan.out_dtype == plan.dtype else 5)
+    n_rows = band.rows.stop - band.rows.start
+    return n_images * (
+        reads * read * n_in * min(len(band.sources), height) * n_read
+        + writes * written * n_out * n_rows * n_written
+    )

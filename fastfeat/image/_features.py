@@ -44,7 +44,7 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, Transformer):
         The number and side of the filters of a named bank.
     image_shape : tuple of int, optional
         The shape of one image, where rows are flattened. One entry may be -1.
-    channel_axis : {None, -1}
+    channel_axis : {None, 1, -1}
     stride : int, default=1
     padding : int, "valid" or "same", default="valid"
     activation : {"relu", None}, default="relu"
@@ -69,7 +69,7 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, Transformer):
         "n_filters": [Interval(Integral, 1, None, closed="left")],
         "size": [Interval(Integral, 3, None, closed="left")],
         "image_shape": [tuple, list, None],
-        "channel_axis": [Options(Integral, {-1}), None],
+        "channel_axis": [Options(Integral, {-1, 1, 3}), None],
     }
 
     def __init__(
@@ -138,6 +138,10 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, Transformer):
             raise ValueError(f"image_shape is {shape}, but the images are {found}.")
         if len(shape) not in ((3,) if self.channel_axis else (2, 3)):
             raise ValueError(f"An image of shape {shape} does not go with channel_axis={self.channel_axis}.")
+        if self.channel_axis is None and len(shape) == 3 and shape[2] <= 4 < shape[0]:
+            raise ValueError(
+                f"Images of shape {shape} look like colour last. Set channel_axis to -1, or to 1."
+            )
         return shape
 
     def _open_fitted(self, X: Any) -> Source:
@@ -150,13 +154,9 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, Transformer):
 
     def _planar(self, block: Block) -> NDArray[Any]:
         images = dense(block).reshape(block.shape[0], *self.image_shape_)
-        return (
-            np.moveaxis(images, -1, 1)
-            if self.channel_axis
-            else images
-            if images.ndim == 4
-            else images[:, None]
-        )
+        if images.ndim == 3:
+            return images[:, None]
+        return np.moveaxis(images, self.channel_axis or 1, 1)
 
     def _principal_filters(self, source: Source, n_channels: int) -> tuple[NDArray[Any], NDArray[Any]]:
         width = n_channels * self.size**2
@@ -201,6 +201,8 @@ class _Responses:
     def __call__(self, block: Block, out: NDArray[Any]) -> None:
         images = self._model._planar(_finite(block))
         plan = self._model._plan(images, out.dtype)
+        if math.prod(plan.shape) != out.size:
+            raise ValueError("The parameters of ConvFeatures have changed since it was fitted. Fit it again.")
         apply(plan, images, out.reshape(plan.shape))
 
 

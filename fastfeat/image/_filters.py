@@ -46,12 +46,12 @@ def gaussian_blur(
 def _plan_gaussian(
     layout: Layout, dtype: Any, sigma: Any, truncate: float, boundary: str, fill_value: float
 ) -> Plan:
-    sigmas = tuple(sigma) if np.ndim(sigma) else (sigma, sigma)
+    sigmas = tuple(sigma) if np.ndim(sigma) else (np.asarray(sigma).item(),) * 2
     if len(sigmas) != 2 or not all(
         isinstance(value, Real) and 0 <= float(value) < np.inf for value in (*sigmas, truncate)
     ):
         raise ValueError(
-            f"sigma (one, or a pair) and truncate must not be negative; got {sigma!r} and {truncate!r}."
+            f"sigma (one, or a pair) and truncate must be finite, from 0 up; got {sigma!r} and {truncate!r}."
         )
     radii = [int(truncate * value + 0.5) for value in sigmas]
     down, across = _axes(layout, (2 * radii[0] + 1, 2 * radii[1] + 1), boundary)

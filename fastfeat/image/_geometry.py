@@ -1,6 +1,6 @@
 """Where windows lie along one axis, and what they see beyond the picture."""
 
-from numbers import Integral
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +14,10 @@ _ALIASES = {"grid-mirror": "reflect", "grid-wrap": "wrap", "grid-constant": "con
 
 def pair(value: Any, name: str, minimum: int = 1) -> tuple[int, int]:
     """Return an integer, or one for rows and one for columns, as a pair."""
-    both = tuple(value) if isinstance(value, tuple | list | np.ndarray) else (value, value)
-    if len(both) != 2 or not all(isinstance(number, Integral) and int(number) >= minimum for number in both):
+    both = tuple(value) if np.ndim(value) else (np.asarray(value).item(),) * 2
+    if len(both) != 2 or not all(
+        isinstance(number, Real) and float(number) >= minimum and number % 1 == 0 for number in both
+    ):
         raise ValueError(
             f"{name} must be an integer of at least {minimum}, or a pair of them; got {value!r}."
         )
@@ -68,21 +70,21 @@ class Axis(NamedTuple):
         if (n_windows - 1) * stride >= length + padding:
             n_windows -= 1
         if n_windows < 1:
-            raise ValueError(f"size {size} does not fit in {length} pixels with padding {padding}.")
+            raise ValueError(f"size {size} does not fit in {length + 2 * padding} pixels.")
         return cls(length, size, padding, n_windows, stride)
 
     @property
     def extent(self) -> int:
         return (self.size - 1) * self.dilation + 1
 
-    def require_room(self) -> None:
+    def require_room(self, count: int = 0) -> None:
         what = f"Laying out windows of {self.extent:,} pixels, {self.stride:,} apart,"
-        require_memory(32 * (self.before + self.extent + self.stride), what, "Use smaller ones")
+        require_memory(32 * max(count, self.before + self.extent + self.stride), what, "Use smaller ones")
 
     def sources(self, count: int | None = None) -> NDArray[Any]:
         """Return the pixel at each padded position, or -1 for the constant, by default to the last window."""
         count, length = count or (self.n_windows - 1) * self.stride + self.extent, self.length
-        self.require_room()
+        self.require_room(count)
         positions = np.arange(-self.before, count - self.before)
         if self.boundary == "constant":
             return np.where((positions >= 0) & (positions < length), positions, -1)

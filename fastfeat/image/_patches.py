@@ -65,11 +65,8 @@ class PatchTable(Table):
         strips = self._strips(np.arange(first, -(-wanted.stop // per_strip)))
         windows = sliding_window_view(strips, self._size[1] * self._layout.channels, axis=2)
         windows = windows[:, :, :: self._across.stride * self._layout.channels].swapaxes(1, 2)
-        if len(windows) == 1:  # a long strip is not copied whole for a few of its patches
-            windows, skipped = windows[:, skipped : skipped + len(wanted)], 0
-        return as_block(
-            windows.reshape(-1, self.columns.width)[skipped : skipped + len(wanted), columns], self.dtype
-        )
+        chosen = windows[np.divmod(np.arange(skipped, skipped + len(wanted)), per_strip)]
+        return as_block(chosen.reshape(-1, self.columns.width)[:, columns], self.dtype)
 
     def _strips(self, numbers: NDArray[Any]) -> NDArray[Any]:
         """Return the rows of pixels under each row of patches, as (strips, height, values)."""

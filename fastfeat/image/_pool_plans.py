@@ -10,10 +10,10 @@ from fastfeat._buffers import round_up
 from fastfeat.image._geometry import Axis, interleaved
 from fastfeat.image._pictures import Layout
 from fastfeat.image._plan import Launcher, Plan, odd_pitch
-from fastfeat.io._source import FLOAT32, UINT8
+from fastfeat.io._source import FLOAT32, FLOAT64, UINT8
 from fastfeat_kernels.image.arg_pooling import best_along_rows
 from fastfeat_kernels.image.pooling import LINES, RADIX, WIDTH, pool
-from fastfeat_kernels.reductions import Reduction, Sum
+from fastfeat_kernels.reductions import Reduction, ScaledSum, Sum
 from fastfeat_kernels.target import VECTOR_BYTES
 
 _MAX_TAPS = 8  # in a row or a column, before partial results pay
@@ -79,12 +79,16 @@ class MeanPlan(_PoolPlan):
         fill: float = 0,
     ) -> None:
         super().__init__(layout, down, across, dtype)
+        long_sums = down.size > 64 or (self.in_dtype.itemsize == 2 and down.size * across.size > 256)
+        self.work_dtype = FLOAT64 if long_sums else self.work_dtype  # float32 would drift
         # 16-bit sums are exact for small windows of bytes, and have twice the lanes.
         small = self.in_dtype == UINT8 and self.work_dtype == FLOAT32 and down.size * across.size <= 257
         sums = np.dtype(np.uint16) if small and fill in range(256) else self.work_dtype
-        if self.out_dtype.kind != "f":
-            counts = [1 / count for count in counts]
-        self._prepare(Sum(), sums, [fill, fill * down.size], counts)
+        op: Reduction = Sum()
+        # Multiplying is faster, and rounds to the same byte where no mean lies half-way between two.
+        if small and self.out_dtype.kind != "f" and fill in range(256) and all((c % 2).all() for c in counts):
+            op, counts = ScaledSum(), [1 / count for count in counts]
+        self._prepare(op, sums, [fill, fill * down.size], counts)
 
 
 class MeanSkippingNanPlan(Plan):
@@ -109,6 +113,8 @@ class MeanSkippingNanPlan(Plan):
 def _ordered_dtype(layout: Layout) -> np.dtype[Any]:
     """Return the dtype in which kernels compare these pixels."""
     kind = layout.dtype.kind
+    if layout.dtype.itemsize > 8:
+        raise ValueError(f"image cannot be pooled as {layout.dtype}; convert it to float64.")
     return layout.float_dtype if kind == "f" else UINT8 if kind == "b" else layout.dtype.newbyteorder("=")
 
 

@@ -12,6 +12,12 @@ class Sum(NamedTuple):
     sign: int = 0
 
 
+class ScaledSum(NamedTuple):
+    """A Sum whose counts are given as reciprocals."""
+
+    sign: int = 0
+
+
 class Max(NamedTuple):
     sign: int = 1
 
@@ -40,8 +46,8 @@ def combine(_: Any, reduction: Any, a: VectorType, b: VectorType) -> Any:
     def one(builder: Any, x: Value, y: Value) -> Value:
         if isinstance(a.dtype, types.Integer):
             compare = builder.icmp_signed if a.dtype.signed else builder.icmp_unsigned
-            return builder.add(x, y) if kind is Sum else builder.select(compare(test, x, y), x, y)
-        if kind is Sum:
+            return builder.add(x, y) if not kind().sign else builder.select(compare(test, x, y), x, y)
+        if not kind().sign:
             return builder.fadd(x, y)
         best = builder.select(builder.fcmp_ordered(test, x, y), x, y)  # y, if either is NaN
         decisive = x if kind in (Max, Min) else y
@@ -54,22 +60,18 @@ def combine(_: Any, reduction: Any, a: VectorType, b: VectorType) -> Any:
 
 
 @intrinsic
-def finish(
-    _: Any, reduction: Any, total: VectorType, factor: Any, counts: Any, index: Any, out: Any, at: Any
-) -> Any:
-    """Divide a Sum by `factor` times the `counts` at `index`, or multiply it if `out` holds integers."""
-    is_sum = reduction.instance_class is Sum
+def finish(_: Any, reduction: Any, total: VectorType, factor: Any, counts: Any, index: Any) -> Any:
+    """Divide a Sum by `factor` times the `counts` at `index`, or multiply a ScaledSum by that."""
+    is_sum = reduction.instance_class in (Sum, ScaledSum)
     result = VectorType(counts.dtype, 1, total.width, total.lanes) if is_sum else total
 
-    def body(
-        emit: Emitter, _reduction: Value, sums: list[Value], scalar: Value, place: Place, _out: Place
-    ) -> list[Value]:
+    def body(emit: Emitter, _reduction: Value, sums: list[Value], scalar: Value, place: Place) -> list[Value]:
         if not is_sum:
             return sums
         builder, dtype = emit.builder, counts.dtype
-        apply = builder.fmul if isinstance(out.dtype, types.Integer) else builder.fdiv
+        apply = builder.fdiv if reduction.instance_class is Sum else builder.fmul
         scale = emit.splat(emit.context.cast(builder, scalar, factor, dtype), total.lanes)
         divisors = [builder.fmul(scale, place.read(offset, total.lanes, dtype)) for offset in total.offsets]
         return [apply(emit.convert(s, total.dtype, dtype), d) for s, d in zip(sums, divisors, strict=True)]
 
-    return operation(result, (reduction, total, factor, counts, index, out, at), body)
+    return operation(result, (reduction, total, factor, counts, index), body)

@@ -43,7 +43,7 @@ def test_every_container_and_thread_count_gives_the_same_bits(random, tmp_path, 
         out = np.zeros_like(expected, order=order)
         assert operation(pictures, out=out) is out
         assert_array_equal(out, expected)
-    with ff.config_context(memory_limit=3_000_000):
+    with ff.config_context(memory_limit=6_000_000):
         assert_allclose(
             operation(tmp_path / "c.npy", out=tmp_path / "out.npy"), expected, rtol=1e-6, atol=1e-2
         )
@@ -88,3 +88,9 @@ def test_callers_that_share_a_plan_do_not_share_its_scratch(random):
     with ThreadPoolExecutor(4) as callers:
         found = list(callers.map(partial(image.gaussian_blur, sigma=2), pictures))
     assert_array_equal(found, image.gaussian_blur(pictures, 2))
+
+
+def test_band_beyond_the_limit_is_refused(tmp_path):
+    np.save(path := tmp_path / "x.npy", np.ones((2000, 2000), "u1"))
+    with ff.config_context(memory_limit=1_000_000), pytest.raises(MemoryError, match="One band"):
+        image.max_pool2d(path, 2000)

@@ -66,6 +66,8 @@ def test_features_help_a_linear_classifier(kernels):
 
 
 def test_bad_images():
+    with pytest.raises(ValueError, match="colour last"):
+        ff.ConvFeatures().fit(COLOUR)
     with pytest.raises(ValueError, match="image_shape"):
         ff.ConvFeatures().fit(np.ones((5, 784)))
     with pytest.raises(ValueError, match=r"image_shape=\(27, 27\)"):

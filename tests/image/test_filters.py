@@ -91,7 +91,9 @@ def test_bad_pixel_reaches_only_its_windows(random, function, bad, background):
 def test_kernel_larger_than_the_picture():
     kernel = np.arange(63.0 * 40).reshape(63, 40) % 7
     expected = oracles.padded(np.eye(3)[None, ..., None], [(31, 31), (20, 19)], "mirror", 0)[0, ..., 0]
-    expected = np.einsum("yxij,ij->yx", np.lib.stride_tricks.sliding_window_view(expected, kernel.shape), kernel)
+    expected = np.einsum(
+        "yxij,ij->yx", np.lib.stride_tricks.sliding_window_view(expected, kernel.shape), kernel
+    )
     assert_allclose(image.correlate2d(np.eye(3), kernel, boundary="mirror"), expected)
 
 
@@ -178,3 +180,34 @@ def test_import_needs_neither_scikit_learn_nor_pandas():
         "import sys; from fastfeat.image import sobel, patches, max_pool2d; sobel([[1]]); print(*sys.modules)"
     )
     assert not {"sklearn", "pandas"} & set(oracles.run_python(code).split())
+
+
+@pytest.mark.parametrize("row", range(100, 104))
+@pytest.mark.parametrize("no_data", [-9999, -1e9, -3e30])
+def test_one_row_of_data_beside_no_data(random, row, no_data):
+    picture, kernel = np.zeros((256, 256), "f"), random.random((31, 31))
+    picture[row], picture[row + 1 :] = 1, no_data
+    assert_allclose(image.correlate2d(picture, kernel)[row - 15], kernel[-1].sum(), rtol=1e-6)
+
+
+def test_flat_kernel_between_rows_of_no_data(random):
+    picture, kernel = random.random((300, 300), "f"), random.random((3, 127))
+    picture[::4] = -3e30
+    assert_allclose(
+        image.correlate2d(picture, kernel)[2::4], ndimage.correlate(picture, kernel)[2::4], rtol=1e-5
+    )
+
+
+def test_dark_areas_of_linear_light_keep_their_digits():
+    picture = ((camera() / 255) ** 4).astype("f")
+    assert_allclose(image.correlate2d(picture, KERNEL), ndimage.correlate(picture, KERNEL), rtol=1e-4)
+
+
+def test_means_round_ties_to_even_and_do_not_drift():
+    means = [
+        image.box_blur(np.uint8([[v] * 3 + [v + 1] * 3] * 6), 6, boundary="wrap", dtype="u1")[0, 0]
+        for v in range(4)
+    ]
+    assert means == [0, 2, 2, 4]
+    assert image.avg_pool2d(np.full((1000, 1000), 65535, "u2"), 1000) == 65535
+    assert image.avg_pool2d(np.full((100_000, 1), 0.1, "f"), (100_000, 1)) == np.float32(0.1)

@@ -24,31 +24,44 @@ from fastfeat_kernels.vector import (
 )
 
 WIDTH = 4 if VECTOR_BYTES == 64 else 2
-_CELL_ROWS = 4
 
 
 @subroutine
-def _levels(tile: Array, width: int, spare: Array) -> tuple[float, float, bool]:
-    """Return the peaks of the loudest and the quietest short run of pixels, and whether any is all zeros."""
-    zero = zeros(tile, 1, 1)
-    loudest, quietest, lowest = zero, splat(np.inf, zero), splat(np.inf, zero)
+def _levels(
+    tile: Array, width: int, n_out: int, size: tuple[int, int], spacing: int, spare: Array
+) -> tuple[float, float, bool]:
+    """Return the largest magnitude, a lower bound on that of any window that is not all zeros, and whether
+    a window may be.
+
+    Every window holds one whole cell of half its height. If no cell is all zeros, the quietest cell is the
+    bound; otherwise it is the smallest pixel that is not zero.
+    """
+    zero, cell = zeros(tile, 1, 1), (size[0] + 1) // 2
+    loudest, quietest_cell, quietest_pixel = zero, splat(np.inf, zero), splat(np.inf, zero)
     for half in range(2):
-        for top in range(0, tile.shape[1], _CELL_ROWS):
+        for top in range(0, tile.shape[1], cell):
             for x in range(0, width, lanes(zero)):
+                peak, lowest = zero, quietest_pixel
+                for row in range(top, min(top + cell, tile.shape[1])):
+                    pixel = magnitude(load(tile, (half, row, x), zero))
+                    peak, pixel = combine(Max(1), peak, pixel), where_less(zero, pixel, pixel, lowest)
+                    lowest = where_less(pixel, lowest, pixel, lowest)
+                loudest, quietest_pixel = combine(Max(1), loudest, peak), lowest
+                store(spare, (0, x), peak)
+            for x in range(0, n_out * (top + cell <= tile.shape[1]), lanes(zero)):
                 peak = zero
-                for row in range(_CELL_ROWS):
-                    peak = combine(Max(1), peak, magnitude(load(tile, (half, top + row, x), zero)))
-                loudest, lowest = combine(Max(1), loudest, peak), where_less(peak, lowest, peak, lowest)
-                peak = where_less(zero, peak, peak, quietest)
-                quietest = where_less(peak, quietest, peak, quietest)
+                for j in range(size[1]):
+                    other = load(spare, (0, x + j * spacing), zero)
+                    peak = where_less(peak, other, other, peak)
+                quietest_cell = where_less(peak, quietest_cell, peak, quietest_cell)
     store(spare, (0, 0), loudest)
-    store(spare, (1, 0), quietest)
-    store(spare, (2, 0), lowest)
-    high, low, silent = 0.0, np.inf, False
+    store(spare, (1, 0), quietest_cell)
+    store(spare, (2, 0), quietest_pixel)
+    high, low_cell, low_pixel = 0.0, np.inf, np.inf
     for lane in range(lanes(zero)):
         high = np.inf if np.isnan(spare[0, lane]) else max(high, spare[0, lane])
-        low, silent = min(low, spare[1, lane]), silent or spare[2, lane] == 0
-    return high, low, silent
+        low_cell, low_pixel = min(low_cell, spare[1, lane]), min(low_pixel, spare[2, lane])
+    return high, low_cell if low_cell else low_pixel, low_cell == 0
 
 
 @subroutine
@@ -116,19 +129,23 @@ def correlate_tile(
     """Fill `out`, at most 2 * `n_valid` rows from column `left` on, or return False and leave it.
 
     Rounding spreads from the loudest pixel to the whole tile, so a tile is refused if that exceeds
-    `limits[0]`, or `limits[1]` times the quietest area that is not zero. Beside an area of zeros, a result
+    `limits[0]`, or `limits[1]` times the quietest window that is not zero. Beside an area of zeros, a result
     under `limits[2]` times the loudest is rounding, and becomes zero.
     `spectrum` is (length, kernel width, 2), in bit-reversed order; `twiddles` holds cosines and sines.
     """
     like = zeros(tile, 1, 1)
     step, length = lanes(like), tile.shape[1]
-    width = (out.shape[1] + (spectrum.shape[1] - 1) * spacing + step - 1) // step * step
+    width = (
+        (out.shape[1] + step - 1) // step + ((spectrum.shape[1] - 1) * spacing + step - 1) // step
+    ) * step
     last = len(out) + length - n_valid - 1
     for half in range(2):
         for row in range(length):
             source = rows[min(half * n_valid + row, last)]
             read_row(picture, source, columns, run, left, width, fill, tile[half, row])
-    loudest, quietest, silent = _levels(tile, width, spare)
+    loudest, quietest, silent = _levels(
+        tile, width, out.shape[1], (length - n_valid + 1, spectrum.shape[1]), spacing, spare
+    )
     if not loudest <= min(limits[0], limits[1] * quietest):
         return False
 

@@ -97,7 +97,7 @@ def _across(op: Reduction, line: Array, x: int, taps: Array, like: Vector) -> Ve
 def _write(
     op: Reduction, total: Vector, out: Strided, y: int, x: int, n_rows: float, n_columns: Array
 ) -> None:
-    values = finish(op, total, n_rows, n_columns, (x,), out, (y, x))
+    values = finish(op, total, n_rows, n_columns, (x,))
     prefetch_like(out, (y + LINES, x), values)
     store_clipped(out, (y, x), values)
 
@@ -120,12 +120,11 @@ def pool(
 ) -> None:
     """Reduce every window; a Sum is then divided by its row count times its column count.
 
-    For an integer `out`, whose rounding hides the difference, the counts are reciprocals and multiply it.
-
     `fills` stands for a row outside the picture, and for a reduced column outside it. A line holds the
     picture's row from `origin` on, and `pads` lists (position, source position or -1) for the rest of it.
     `taps` are the offsets, into a line and its levels, that make up one window. `picks` are the windows
-    kept, if the column stride is not 1 or 2. `scans` is empty for a short window.
+    kept, unless the column stride is 1, or 2 with one channel.
+    `scans` is empty for a short window.
     """
     size, stride, column_stride, spacing, origin, level_size, n_levels = geometry
     like = zeros(lines, 1, WIDTH)
