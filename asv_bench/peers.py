@@ -32,6 +32,7 @@ PACKAGES = (
     "torch",
 )
 ROUNDS = 3
+LONG_SECONDS = 2  # a contender that has run for this long takes no further turn
 
 
 def median_seconds(calls, turn_seconds):
@@ -39,6 +40,8 @@ def median_seconds(calls, turn_seconds):
     samples = {name: [] for name in calls}
     for _ in range(ROUNDS):
         for name, call in calls.items():
+            if sum(samples[name]) > LONG_SECONDS:
+                continue
             time.sleep(turn_seconds)
             end = time.perf_counter() + turn_seconds
             while (start := time.perf_counter()) < end:

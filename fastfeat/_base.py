@@ -115,7 +115,7 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
 
     def _check_parameters(self) -> None:
         # Only what differs from its default: scikit-learn's full check takes as long as a small fit.
-        defaults = _defaults(type(self).__init__)
+        defaults = parameter_defaults(type(self).__init__)
         changed = {name: value for name in defaults if (value := getattr(self, name)) is not defaults[name]}
         validate_parameter_constraints(self._parameter_constraints, changed, type(self).__name__)
 
@@ -147,7 +147,25 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         return tags
 
 
+class SupervisedTransformer(Transformer):
+    """A subclass supplies `_fit_to(source, y)` in place of `_fit`."""
+
+    def _fit_to(self, source: Source, y: Any) -> None:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit on any source. `y` is an array, a `.npy` path, an iterator of pieces or a callable."""
+        with self._fitting(X) as source:
+            self._fit_to(source, y)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+
 @functools.cache
-def _defaults(constructor: Callable[..., None]) -> dict[str, Any]:
+def parameter_defaults(constructor: Callable[..., None]) -> dict[str, Any]:
     _self, *parameters = inspect.signature(constructor).parameters.values()
     return {p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}

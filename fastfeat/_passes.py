@@ -6,7 +6,7 @@ Block sizes, threads, progress, sample weights and the naming of bad cells are a
 import contextlib
 import itertools
 import os
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
@@ -14,13 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._buffers import round_up
-from fastfeat._config import memory_limit
+from fastfeat._config import memory_limit, require_memory
 from fastfeat._progress import Progress
 from fastfeat._threads import map_ordered
 from fastfeat.exceptions import NotFiniteError
+from fastfeat.io._arrays import stack
 from fastfeat.io._scan import npy_path
 from fastfeat.io._sinks import Sink, write_to
-from fastfeat.io._source import Block, Part, Source, Table
+from fastfeat.io._source import ALL, Block, Part, Source, Table, dense
 
 Summary = TypeVar("Summary", bound=Any)  # anything that merges with +
 Weights = NDArray[Any] | None
@@ -51,10 +52,6 @@ def summarize(
     """
     if weights is not None and source.n_rows is not None:
         _check_length(weights, source.n_rows)
-    row_bytes = source.row_bytes + 8 * source.columns.width * (copies and not source.sparse)
-    copies = copies or weights is not None  # rows of no weight are dropped by a copy
-    block_rows = block_rows or _block_rows(source, row_bytes, summary_bytes, copies)
-    task_bytes = block_rows * row_bytes * (copies or source.copies) + 2 * summary_bytes
 
     def task(part: Part, block: Block) -> Summary:
         if weights is None:
@@ -68,13 +65,61 @@ def summarize(
             require_finite(block, source, part.start, counted=values > 0)
             raise _overflow(part) from None
 
-    total, n_rows = start, 0
-    parts = source.parts(block_rows)
-    with contextlib.closing(_run(source, parts, task, label, task_bytes if parallel else None)) as results:
-        for part, summary in results:
-            total, n_rows = summary if total is None else total + summary, part.stop
+    copies = copies or weights is not None  # rows of no weight are dropped by a copy
+    total = _reduce(source, task, label, summary_bytes, copies, block_rows, parallel, start)
     if weights is not None:
-        _check_length(weights, n_rows)
+        _check_length(weights, source.n_rows or 0)
+    return total
+
+
+def summarize_rows(
+    source: Source,
+    n_labels: int,
+    of_block: Callable[[Block, slice], Summary],
+    *,
+    label: str,
+    summary_bytes: int = 0,
+    copies: bool = False,
+) -> Summary:
+    """Like `summarize`, for a summary that looks up targets or folds: `of_block` is told which rows it has."""
+    check_same_length(n_labels, source.n_rows)
+
+    def task(part: Part, block: Block) -> Summary:
+        if part.stop > n_labels:
+            raise ValueError(
+                f"X and y have inconsistent numbers of samples: y has {n_labels}, but X has more."
+            )
+        return of_block(block, slice(part.start, part.stop))
+
+    total = _reduce(source, task, label, summary_bytes, copies)
+    check_same_length(n_labels, source.n_rows)
+    return total
+
+
+def check_same_length(n_labels: int, n_rows: int | None) -> None:
+    if n_rows not in (None, 0, n_labels):
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: X has {n_rows}, and y has {n_labels}."
+        )
+
+
+def _reduce(
+    source: Source,
+    task: Callable[[Part, Block], Summary],
+    label: str,
+    summary_bytes: int,
+    copies: bool,
+    block_rows: int | None = None,
+    parallel: bool = True,
+    total: Summary | None = None,
+) -> Summary:
+    row_bytes = source.row_bytes + 8 * source.columns.width * (copies and not source.sparse)
+    block_rows = block_rows or _block_rows(source, row_bytes, summary_bytes, copies)
+    task_bytes = block_rows * row_bytes * (copies or source.copies) + 2 * summary_bytes
+    results = _run(source, source.parts(block_rows), task, label, task_bytes if parallel else None)
+    with contextlib.closing(results):
+        for _, summary in results:
+            total = summary if total is None else total + summary
     assert total is not None  # _run refuses an empty source
     return total
 
@@ -157,7 +202,9 @@ def _attempt(source: Source, task: Callable[[Part, Block], Any], part: Part) -> 
     block = part.load()
     try:
         return part, task(part, block)
-    except NotFiniteError:
+    except NotFiniteError as error:
+        if error.missing_allowed:
+            block = np.where(np.isinf(dense(block)), np.inf, 0)
         require_finite(block, source, part.start)
         raise _overflow(part) from None
 
@@ -184,8 +231,31 @@ def check_first_rows(source: Source) -> None:
         require_finite(part.load(), source, part.start)
 
 
+def load_columns(source: Source, columns: Any = ALL, *, why: str, finite: bool = True) -> Block:
+    """Return some columns whole, in one pass, for a method that cannot work on blocks."""
+    require_rows(source)
+    row_bytes = source.row_bytes * np.arange(source.columns.width)[columns].size // source.columns.width
+    if isinstance(source, Table) and not source.copies:
+        blocks: Iterable[Block] = [source.read()]
+    else:
+        blocks = (part.load() for part in source.parts(_block_rows(source, source.row_bytes, 0, copies=True)))
+    kept, n_rows = [], 0
+    for block in blocks:
+        if source.copies:
+            require_memory(2 * (source.n_rows or n_rows) * row_bytes, why, "Use a sample of the rows")
+        if finite:
+            require_finite(block, source, n_rows)
+        kept.append(block[:, columns])
+        n_rows += block.shape[0]
+    return kept[0] if len(kept) == 1 else stack(kept)
+
+
 def require_finite(
-    block: Block, source: Source, first_row: int = 0, counted: NDArray[Any] | None = None
+    block: Block,
+    source: Source,
+    first_row: int = 0,
+    counted: NDArray[Any] | None = None,
+    first_column: int = 0,
 ) -> None:
     """Raise, naming the first cell that is missing or infinite, in the `counted` rows or any."""
     is_dense = isinstance(block, np.ndarray)
@@ -201,7 +271,7 @@ def require_finite(
         row, column = int(block.indptr.searchsorted(first, "right")) - 1, block.indices[first]
     kind = "a missing value (NaN)" if np.isnan(block[row, column]) else "infinity"
     raise ValueError(
-        f"X contains {kind} in {source.columns.label(column)}, row {first_row + row} (counting from 0). "
+        f"X contains {kind} in {source.columns.label(first_column + column)}, row {first_row + row} (counting from 0). "
         "Impute it or drop the row first."
     ) from None
 

@@ -22,6 +22,9 @@ class ApproximationWarning(UserWarning):
 class NotFiniteError(ValueError):
     """A block gave NaN or infinity. The driver, which knows where the block lies, names the cell."""
 
+    def __init__(self, missing_allowed: bool = False) -> None:
+        self.missing_allowed = missing_allowed
+
 
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the line that called into fastfeat."""

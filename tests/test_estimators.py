@@ -3,14 +3,18 @@
 import numpy as np
 import pytest
 from sklearn.datasets import load_wine
-from sklearn.linear_model import RidgeClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 import fastfeat as ff
 
-pytestmark = pytest.mark.filterwarnings("ignore::fastfeat.exceptions.RankWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::fastfeat.exceptions.RankWarning",
+    "ignore:No features were selected",
+    "ignore:The least populated",
+)
 
 
 class FittingProjection(ff.LinearProjection):
@@ -27,6 +31,19 @@ ESTIMATORS = [
     ff.Whitening("zca"),
     ff.Whitening("pca"),
     FittingProjection(None),
+    ff.LinearDiscriminantAnalysis(),
+    ff.LinearDiscriminantAnalysis("eigen", "auto"),
+    ff.VarianceThreshold(),
+    ff.SelectKBest(k=1),
+    ff.SelectPercentile(ff.f_regression, percentile=60),
+    ff.CorrelationFilter(),
+    ff.MRMR(2),
+    ff.SequentialFeatureSelector(LinearRegression(), cv=2),
+    ff.SequentialFeatureSelector(LogisticRegression(), cv=2),
+    ff.BestSubsetSelector(LinearRegression(), n_features_to_select=1, criterion="rss"),
+    ff.RFE(LinearRegression()),
+    ff.RFE(LogisticRegression()),
+    ff.LassoSelector(alphas=5, cv=2, task="regression"),
     ff.ConvFeatures(size=3, image_shape=(1, -1), padding="same", pool=None),
 ]
 

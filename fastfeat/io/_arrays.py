@@ -48,7 +48,7 @@ class ArrayTable(Table):
 
 
 class SparseTable(Table):
-    in_memory = True
+    in_memory = stored_sparse = True
 
     def __init__(self, matrix: Any) -> None:
         from scipy.sparse import csc_array, csr_array

@@ -88,7 +88,8 @@ class Source(ABC):
     min_block_rows = 1  # more, where each column of a block is fetched apart
     origin: Any = None  # the array or path behind it, which no output may overwrite
     one_pass = False
-    sparse = False
+    sparse = False  # whether its blocks are
+    stored_sparse = False
     in_memory = False  # whether another pass costs only arithmetic
     copies = True  # whether a block takes memory of its own
 

@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._passes import open_weights
@@ -89,10 +88,7 @@ class Moments:
 
     def correlation(self) -> NDArray[Any]:
         """Return Pearson's correlations. A constant column has 0 with every other and 1 with itself."""
-        scatter = self._seen()
-        matrix = scatter.matrix(scale=np.where(scatter.squares > 0, scatter.squares, np.inf) ** -0.5)
-        np.fill_diagonal(matrix, 1)
-        return np.clip(matrix, -1, 1, out=matrix)
+        return self._seen().correlation()
 
     def __repr__(self) -> str:
         return f"<Moments of {self.n:,} rows and {self._columns.width if self._columns else 0:,} columns>"

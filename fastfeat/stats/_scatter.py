@@ -40,6 +40,11 @@ class Scatter:
         kept = np.arange(self.squares.size) if kept is None else kept
         return symmetric(self.upper, kept, np.full(kept.size, scale))
 
+    def correlation(self) -> NDArray[Any]:
+        matrix = self.matrix(scale=np.where(self.squares > 0, self.squares, np.inf) ** -0.5)
+        np.fill_diagonal(matrix, 1)
+        return np.clip(matrix, -1, 1, out=matrix)
+
     def __add__(self, other: "Scatter") -> "Scatter":
         if not (self.weight and other.weight):
             return self if self.weight else other

@@ -1,10 +1,9 @@
 """Importing, and a new process's first result."""
 
 import tempfile
-import time
 from functools import partial
 
-from .base import Gauge, Seconds, Workload, run_python
+from .base import Gauge, Seconds, Workload, run_python, seconds_of
 
 FIRST_PCA = "import numpy as np; from {} import PCA; PCA(2).fit_transform(np.random.rand(1000, 20))".format
 
@@ -20,9 +19,7 @@ def first_result(module, _data):
 
 def cold_seconds(code):
     with tempfile.TemporaryDirectory() as empty:
-        start = time.perf_counter()
-        run_python(code, NUMBA_CACHE_DIR=empty)
-        return time.perf_counter() - start
+        return seconds_of(partial(run_python, code, NUMBA_CACHE_DIR=empty))
 
 
 WORKLOADS = [

@@ -1,0 +1,167 @@
+"""Selectors that judge each column alone."""
+
+import functools
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fastfeat._passes import load_columns, summarize
+from fastfeat.exceptions import warn
+from fastfeat.feature_selection._scores import f_classif
+from fastfeat.feature_selection._selector import Selector
+from fastfeat.io._source import Source
+from fastfeat.io._targets import open_target
+from fastfeat.stats._columns import PresentMoments
+
+
+class VarianceThreshold(Selector):
+    """Drop the columns whose variance is at most `threshold`; by default, the constant ones.
+
+    Missing values are skipped, and `y` is ignored.
+
+    Attributes
+    ----------
+    variances_ : array of shape (n_features,)
+        NaN for a column with no values.
+
+    Examples
+    --------
+    >>> import fastfeat as ff
+    >>> ff.VarianceThreshold().fit_transform([[7.31, 1], [7.31, 2]])
+    array([[1.],
+           [2.]])
+    """
+
+    _parameter_constraints: ClassVar = {"threshold": [Interval(Real, 0, None, closed="left")]}
+
+    def __init__(self, threshold: float = 0.0) -> None:
+        self.threshold = threshold
+
+    def _fit_to(self, source: Source, y: Any) -> None:
+        moments = summarize(source, PresentMoments.of_block, label="Variances")
+        self.variances_ = moments.squares / np.where(moments.counts > 0, moments.counts, np.nan)
+        if not self._get_support_mask().any():
+            why = " (X contains only one sample)" * (source.n_rows == 1)
+            raise ValueError(f"No feature in X meets the variance threshold {self.threshold:.5f}{why}")
+
+    def _get_support_mask(self) -> NDArray[Any]:
+        self._require_fitted()
+        return self.variances_ > self.threshold
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan, tags.target_tags.required = True, False
+        return tags
+
+
+class _ByScore(Selector):
+    score_func: Callable[..., Any]
+
+    def _fit_to(self, source: Source, y: Any) -> None:
+        function = self.score_func
+        if _module_of(function).startswith("fastfeat."):
+            result = function(source, y)
+        else:
+            rows = load_columns(source, why="A score function from outside fastfeat")
+            result = function(rows, y if y is None or np.ndim(y) == 2 else open_target(y))
+        scores, p_values = (
+            result
+            if isinstance(result, tuple | list) and len(result) == 2 and np.ndim(result[0])
+            else (result, None)
+        )
+        self.scores_, self.pvalues_ = np.asarray(scores), None if p_values is None else np.asarray(p_values)
+        if self.scores_.shape != (self.n_features_in_,):
+            raise ValueError(f"score_func must return one score a column; got shape {self.scores_.shape}.")
+
+    def _ranked_scores(self) -> NDArray[Any]:
+        self._require_fitted()
+        return np.nan_to_num(self.scores_.astype(np.float64), nan=np.finfo(np.float64).min)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        return tags
+
+
+def _module_of(function: Any) -> str:
+    return (
+        _module_of(function.func)
+        if isinstance(function, functools.partial)
+        else getattr(function, "__module__", "") or ""
+    )
+
+
+class SelectKBest(_ByScore):
+    """Keep the `k` columns of highest score. Of equal scores, the later column wins, as in scikit-learn.
+
+    Parameters
+    ----------
+    score_func : callable, default=f_classif
+        Takes (X, y), and returns scores or (scores, p-values). fastfeat's own stream over any source; any
+        other is handed the data in memory.
+    k : int or "all", default=10
+
+    Attributes
+    ----------
+    scores_, pvalues_ : arrays of shape (n_features,)
+
+    Examples
+    --------
+    >>> import fastfeat as ff
+    >>> from sklearn.datasets import load_iris
+    >>> ff.SelectKBest(k=2).fit(*load_iris(return_X_y=True)).get_support(indices=True)
+    array([2, 3])
+    """
+
+    _parameter_constraints: ClassVar = {
+        "score_func": [callable],
+        "k": [StrOptions({"all"}), Interval(Integral, 0, None, closed="left")],
+    }
+
+    def __init__(self, score_func: Callable[..., Any] = f_classif, *, k: Any = 10) -> None:
+        self.score_func = score_func
+        self.k = k
+
+    def _fit_to(self, source: Source, y: Any) -> None:
+        if self.k != "all" and self.k > self.n_features_in_:
+            warn(
+                f"k={self.k} is greater than n_features={self.n_features_in_}. All the features will be returned.",
+                UserWarning,
+            )
+        super()._fit_to(source, y)
+
+    def _get_support_mask(self) -> NDArray[Any]:
+        order = self._ranked_scores().argsort(kind="stable")[::-1]
+        return np.isin(np.arange(len(order)), order[: None if self.k == "all" else self.k])
+
+
+class SelectPercentile(_ByScore):
+    """Keep the highest-scoring `percentile` percent of the columns. Otherwise as `SelectKBest`.
+
+    Examples
+    --------
+    >>> import fastfeat as ff
+    >>> from sklearn.datasets import load_iris
+    >>> ff.SelectPercentile(percentile=25).fit(*load_iris(return_X_y=True)).get_support(indices=True)
+    array([2])
+    """
+
+    _parameter_constraints: ClassVar = {
+        "score_func": [callable],
+        "percentile": [Interval(Real, 0, 100, closed="both")],
+    }
+
+    def __init__(self, score_func: Callable[..., Any] = f_classif, *, percentile: float = 10) -> None:
+        self.score_func = score_func
+        self.percentile = percentile
+
+    def _get_support_mask(self) -> NDArray[Any]:
+        ranks = np.unique(self._ranked_scores(), return_inverse=True)[1]  # the same cut, safe from infinities
+        cut = np.percentile(ranks, 100 - self.percentile)
+        mask, n_wanted = ranks > cut, int(len(ranks) * self.percentile / 100)
+        mask[np.flatnonzero(ranks == cut)[: max(n_wanted - mask.sum(), 0)]] = True
+        return mask

@@ -1,0 +1,111 @@
+"""The moments of each class, and their pooled cross-products."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastfeat._buffers import aligned, round_up
+from fastfeat._config import require_memory
+from fastfeat._passes import summarize_rows
+from fastfeat.exceptions import NotFiniteError
+from fastfeat.io._source import FLOAT64, Block, Source, dense
+from fastfeat.linalg._centre import Centre
+from fastfeat.stats._products import add_products, symmetric, zero_triangle
+from fastfeat.stats._scatter import Scatter, matrix_work_bytes
+from fastfeat_kernels.classes import add_class_moments
+
+
+@dataclass(frozen=True, eq=False)
+class ClassMoments:
+    """Arrays have one row a class. Only the pooled triangle is square, however many classes there are."""
+
+    counts: NDArray[Any]
+    centre: Centre
+    squares: NDArray[Any]
+    upper: NDArray[Any] | None = None
+
+    def offsets(self, shares: NDArray[Any] | None = None) -> tuple[Centre, NDArray[Any]]:
+        """Return the mean of the class means, weighted by `shares` or by counts, and each one's offset from it."""
+        shares = self.counts / self.counts.sum() if shares is None else shares
+        base = self.centre.coarse[self.counts.argmax()]
+        offsets = np.where(self.counts[:, None] > 0, (self.centre.coarse - base) + self.centre.fine, 0)
+        middle = np.einsum("i,ij", shares, offsets)
+        return Centre(base, middle), offsets - middle
+
+    def within(self) -> NDArray[Any]:
+        assert self.upper is not None
+        width = self.squares.shape[1]
+        return symmetric(self.upper, np.arange(width), np.ones(width))
+
+    def between(self) -> NDArray[Any]:
+        _, offsets = self.offsets()
+        return (offsets.T * self.counts) @ offsets
+
+    def __add__(self, other: "ClassMoments") -> "ClassMoments":
+        counts = self.counts + other.counts
+        seen = self.counts[:, None] > 0
+        mine = Centre(*(np.where(seen, *pair) for pair in zip(self.centre, other.centre, strict=True)))
+        share = other.counts / np.maximum(counts, 1)
+        step = np.where(share[:, None] > 0, other.centre.minus(mine), 0)
+        factor, upper = self.counts * share, None
+        if self.upper is not None and other.upper is not None:
+            upper = self.upper + other.upper
+            add_products(step, np.zeros(step.shape[1]), factor, upper)
+        squares = self.squares + other.squares + factor[:, None] * step**2
+        return ClassMoments(counts, Centre(mine.coarse, mine.fine + step * share[:, None]), squares, upper)
+
+    @classmethod
+    def of_source(
+        cls, source: Source, codes: NDArray[Any], n_classes: int, pooled: bool = False
+    ) -> "ClassMoments":
+        width = source.columns.width
+        n_bytes = 8 * 3 * n_classes * width
+        what = f"Summarising {n_classes:,} classes of {width:,} columns"
+        require_memory(4 * n_bytes + pooled * matrix_work_bytes(width), what, "Use fewer columns")
+        return summarize_rows(
+            source,
+            len(codes),
+            lambda block, rows: cls.of_block(block, codes[rows], n_classes, pooled),
+            label="Class moments",
+            summary_bytes=n_bytes + 8 * pooled * width**2,
+            copies=pooled,
+        )
+
+    @classmethod
+    def of_block(
+        cls, block: Block, codes: NDArray[Any], n_classes: int, pooled: bool = False
+    ) -> "ClassMoments":
+        counts, width = np.bincount(codes, minlength=n_classes), block.shape[1]
+        if not len(codes):
+            nothing = np.zeros((n_classes, width))
+            return cls(counts, Centre(nothing, nothing), nothing, zero_triangle(width) if pooled else None)
+        if not (pooled or isinstance(block, np.ndarray)):
+            parts = [Scatter.of_block(block[codes == code], diagonal=True) for code in range(n_classes)]
+            coarse, fine, squares = map(
+                np.array, zip(*((*part.centre, part.squares) for part in parts), strict=True)
+            )
+            return cls(counts, Centre(coarse, fine), squares)
+
+        block = dense(block)
+        block = block if block.strides[1] == block.itemsize else np.ascontiguousarray(block)
+        # Shifting by one of its own rows costs a class at most log10(block rows) of its 16 digits.
+        member = np.zeros(n_classes, np.intp)
+        member[codes] = np.arange(len(codes))
+        padded = round_up(width, 8)
+        shifts, sums = aligned((n_classes, padded), FLOAT64), aligned((n_classes, 2, padded), FLOAT64)
+        shifts[:, :width] = block[member]
+        shifted = aligned((len(block) * pooled, padded), FLOAT64, zeroed=False)
+        add_class_moments(block, np.ascontiguousarray(codes, np.intp), shifts, sums, shifted)
+        if not np.isfinite(sums).all():
+            raise NotFiniteError
+        fine = sums[:, 0, :width] / np.maximum(counts, 1)[:, None]
+        squares = np.maximum(sums[:, 1, :width] - sums[:, 0, :width] * fine, 0)
+        moments = cls(counts, Centre(shifts[:, :width], fine), squares)
+        if not pooled:
+            return moments
+        upper, excess, no_shift = zero_triangle(width), zero_triangle(width), np.zeros(width)
+        add_products(shifted[:, :width], no_shift, None, upper)
+        add_products(fine, no_shift, counts.astype(FLOAT64), excess)
+        return replace(moments, upper=np.subtract(upper, excess, out=upper))
