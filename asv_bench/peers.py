@@ -1,6 +1,6 @@
 """Time every workload beside its peers, and write the tables of docs/performance.md.
 
-With a pattern, only the matching workloads run, and the page is left alone.
+With a pattern, only the workloads whose group or name matches run, and only complete tables are rewritten.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import re
 import statistics
 import sys
 import time
+from collections import Counter
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -33,11 +34,12 @@ PACKAGES = (
 )
 ROUNDS = 3
 LONG_SECONDS = 2  # a contender that has run for this long takes no further turn
+NO_WARM_UP_SECONDS = 8  # a first call this long is the measurement
 
 
-def median_seconds(calls, turn_seconds):
+def median_seconds(calls, turn_seconds, first_calls):
     """Let the contenders take turns, each after the last one's spinning threads have gone to sleep."""
-    samples = {name: [] for name in calls}
+    samples = {name: [seconds] * (seconds > NO_WARM_UP_SECONDS) for name, seconds in first_calls.items()}
     for _ in range(ROUNDS):
         for name, call in calls.items():
             if sum(samples[name]) > LONG_SECONDS:
@@ -75,7 +77,7 @@ class Outcome:
     @property
     def target(self):
         slack, ratio = self.workload.slack_seconds, self.workload.target
-        return f"+{slack * 1e6:g} µs" if slack else f"{ratio:.3g}x" if ratio else ""
+        return f"+{slack * 1e6:g} µs" if slack else f"{figure(ratio)}x" if ratio else ""
 
     def row(self):
         times = figure(self.ours * 1e3), self.peer, figure(self.theirs * 1e3), f"**{figure(self.ratio)}x**"
@@ -102,8 +104,13 @@ def compare(workload):
     if len(calls) == 1:
         return None
     score = workload.error(data) if workload.error else lambda result: None
-    errors = {name: score(call()) for name, call in calls.items()}  # and warms every contender up
-    seconds = median_seconds(calls, workload.turn_seconds)
+    errors, first_calls = {}, {}
+    for name, call in calls.items():  # which also warms every contender up
+        start = time.perf_counter()
+        result = call()
+        first_calls[name], errors[name] = time.perf_counter() - start, score(result)
+        del result
+    seconds = median_seconds(calls, workload.turn_seconds, first_calls | {"ours": 0})
     ours = seconds.pop("ours")
     peer = min(seconds, key=seconds.get)
     return Outcome(workload, ours, peer, seconds[peer], workload.error and (errors["ours"], errors[peer]))
@@ -158,29 +165,36 @@ def group_table(title, outcomes):
     return table(title, ["Work", *columns, "Target", "Error, ours / peer's"], lines) + note
 
 
+def rewrite_page(groups, limits):
+    """Replace the tables of the groups that ran whole, and the limits that were measured."""
+    before, results, after = re.split(r"<!-- /?results -->\n", PAGE.read_text())
+    tables = {m[1]: m[0].strip() + "\n" for m in re.finditer(r"### (.*?)\n.*?(?=\n### |\Z)", results, re.S)}
+    sizes = Counter(workload.group for workload in WORKLOADS.values())
+    tables |= {title: group_table(title, done) for title, done in groups.items() if len(done) == sizes[title]}
+    rows = [line.strip("| ").split(" | ") for line in tables.get("Limits", "").splitlines()] + limits
+    latest = {row[0]: row for row in rows}
+    parts = [machine() + "\n", *(tables[title] for title in sizes if title in tables)]
+    parts.append(table("Limits", ["Figure", "Measured", "Limit"], [latest[n] for n in GAUGES if n in latest]))
+    PAGE.write_text(before + "<!-- results -->\n" + "\n".join(parts) + "<!-- /results -->\n" + after)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pattern", nargs="?", default="", help="a regular expression for workload names")
+    parser.add_argument("pattern", nargs="?", default="", help="a regular expression for 'group: name'")
     pattern = parser.parse_args().pattern
     groups, limits, all_met = {}, [], True
     for name, workload in WORKLOADS.items():
-        if re.search(pattern, name) and (outcome := compare(workload)):
+        if re.search(pattern, f"{workload.group}: {name}") and (outcome := compare(workload)):
             print(*outcome.row(), sep=" | ", flush=True)
             groups.setdefault(workload.group, []).append(outcome)
             all_met &= outcome.met
     for name, gauge in GAUGES.items():
-        if re.search(pattern, name):
+        if re.search(pattern, f"Limits: {name}"):
             met = (value := gauge.measure()) <= gauge.limit
             limits.append([name, figure(value), f"{gauge.limit:g}{', missed' * (not met)}"])
             print(*limits[-1], sep=" | ", flush=True)
             all_met &= met
-    if not pattern:
-        tables = [group_table(*group) for group in groups.items()]
-        results = "\n".join(
-            [machine() + "\n", *tables, table("Limits", ["Figure", "Measured", "Limit"], limits)]
-        )
-        before, _, after = re.split(r"<!-- /?results -->\n", PAGE.read_text())
-        PAGE.write_text(f"{before}<!-- results -->\n{results}<!-- /results -->\n{after}")
+    rewrite_page(groups, limits)
     return 0 if all_met else 1
 
 

@@ -111,11 +111,7 @@ class PrincipalComponents(LinearTransformer):
     def _per_row(self, X: Any, measure: Callable[[NDArray[Any], NDArray[Any]], NDArray[Any]]) -> NDArray[Any]:
         """Apply `measure` to each block's unwhitened scores and its residuals."""
         source = self._open_fitted(X)
-        centre, axes, unit = (
-            self._centre(),
-            self.components_.astype(FLOAT64),
-            self._unit(),
-        )
+        centre, axes, unit = (self._centre(), self.components_.astype(FLOAT64), self._unit())
 
         def apply(block: Block, out: NDArray[Any]) -> None:
             with np.errstate(all="ignore"):

@@ -127,7 +127,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
 
     @available_if(_one_pass_suffices)
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
-        """Add rows, and solve if every class has been seen. The first call lists all `classes`, unless it has them all."""
+        """Add rows, and solve once every class has been seen. A first call that lacks one lists `classes`."""
         first = not self.__sklearn_is_fitted__()
         with self._fitting(X, reset=first) as source:
             found, codes = open_labels(y, at_least=1)

@@ -204,7 +204,6 @@ class LassoSelector(Selector):
             losses.T,
             weights[best].any(axis=0),
         )
-        self.coef_path_, self.intercept_ = (
-            (weights, intercepts) if len(paths) > 1 else (weights[:, 0], float(intercepts[0]))
-        )
+        self.coef_path_ = weights if len(paths) > 1 else weights[:, 0]
+        self.intercept_ = intercepts if len(paths) > 1 else float(intercepts[0])
         self.coef_ = self.coef_path_[best]

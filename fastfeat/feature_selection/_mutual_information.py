@@ -1,5 +1,6 @@
 """Nearest-neighbour estimates of mutual information."""
 
+import itertools
 from collections.abc import Callable
 from numbers import Integral
 from typing import Any
@@ -17,7 +18,7 @@ from fastfeat.io._arrays import table_of
 from fastfeat.io._scan import open_source
 from fastfeat.io._source import ALL, FLOAT64, Table, dense
 from fastfeat.io._targets import open_labels, open_numbers
-from fastfeat_kernels.selection.neighbours import count_around_class_neighbours, count_around_joint_neighbours
+from fastfeat_kernels.selection.neighbours import BATCH, class_radii, count_within, joint_radii
 
 _JITTER = 1e-10  # of the spread: enough to break ties, which the estimates cannot take
 _WORK_BYTES_PER_ROW = 120
@@ -161,7 +162,7 @@ def _of_categories(first: NDArray[Any], second: NDArray[Any]) -> float:
 
 
 class _Estimates:
-    def __init__(self, n_rows: int, k: int, random_state: Any) -> None:
+    def __init__(self, n_rows: int, k: Any, random_state: Any) -> None:
         if not (isinstance(k, Integral) and k >= 1):
             raise ValueError(f"n_neighbors must be a positive integer; got {k!r}.")
         self._k = int(k)
@@ -185,21 +186,38 @@ class _Estimates:
             )
         if not values.size:
             return 0.0
-        order, counts = values.argsort(), np.empty(values.size, np.intp)
-        places = codes[order].astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")
-        count_around_class_neighbours(values[order], places, np.append(0, sizes.cumsum()), self._k, counts)
+        grouped = values[codes.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")]
+        starts, radii = np.append(0, sizes.cumsum()), np.empty(values.size)
+        for start, stop in itertools.pairwise(starts):
+            grouped[start:stop].sort()
+        class_radii(grouped, starts, self._k, radii)
         psi = self._digamma
         by_class = (sizes * (psi[np.clip(sizes - 1, 0, self._k)] - psi[sizes])).sum() / values.size
-        return psi[values.size] + by_class - psi[counts].mean()
+        return psi[values.size] + by_class - self._mean_digamma(np.sort(values), grouped, radii)
 
     def with_quantity(self, values: NDArray[Any], ordered_target: NDArray[Any]) -> float:
         """`values` come in the order of the sorted target."""
         n_rows, k = values.size, self._k
         if n_rows <= k:
             raise ValueError(f"n_neighbors={k} needs more than that many samples; got n_samples={n_rows}.")
-        order, places, counts = values.argsort(), np.empty(n_rows, np.intp), np.empty((2, n_rows), np.intp)
-        places[order] = np.arange(n_rows)
-        strip = int(1.5 * (n_rows * k) ** 0.5)  # about as wide as a neighbourhood
-        scratch = np.empty((n_rows, 2)), np.zeros(-(-n_rows // strip), np.intp), np.empty(k + 1)
-        count_around_joint_neighbours(values[order], ordered_target, places, strip, *scratch, counts)
-        return self._digamma[n_rows] + self._digamma[k] - self._digamma[counts].sum() / n_rows
+        order, homes = values.argsort(), np.empty(n_rows, np.intp)
+        ordered, size, reach = values[order], int(1.2 * (n_rows * k) ** 0.5), k + 2  # a neighbourhood's width
+        homes[order] = np.arange(n_rows) // size + 2
+        n_strips, firsts = homes[order[-1]] + 3, np.arange(0, n_rows, size)
+        edges = np.full((n_strips, 2), [np.inf, -np.inf])
+        edges[2:-2, 0], edges[2:-2, 1] = ordered[firsts], ordered[np.minimum(firsts + size, n_rows) - 1]
+        points = np.full((2, n_strips, size + 2 * reach + 2), np.inf)
+        points[1, :, : reach + 1] = -np.inf
+        cursors = np.tile(np.arange(n_strips) * points.shape[2] + reach + 1, (3, 1))
+        scratch = np.empty((3, BATCH), np.intp), np.empty((k + 3, BATCH)), np.empty(k + 1)
+        radii = np.empty(n_rows)
+        joint_radii(
+            values, ordered_target, homes, edges, reach, points.reshape(2, -1), cursors, *scratch, radii
+        )
+        axes = (ordered, values), (ordered_target, ordered_target)
+        return self._digamma[n_rows] + self._digamma[k] - sum(self._mean_digamma(*a, radii) for a in axes)
+
+    def _mean_digamma(self, ordered: NDArray[Any], centres: NDArray[Any], radii: NDArray[Any]) -> float:
+        counts = np.empty((2, len(centres)), np.intp)
+        count_within(ordered, centres, radii, counts)
+        return self._digamma[counts[0]].mean()

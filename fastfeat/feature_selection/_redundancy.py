@@ -50,7 +50,7 @@ class CorrelationFilter(Selector):
         scatter = Scatter.of_source(source)
         strengths = np.abs(scatter.correlation())
         # Rounded, so that the order of summation cannot settle a tie.
-        keys = np.float32([scatter.mean, -np.sqrt(scatter.squares), strengths.mean(axis=0).round(9)])
+        keys = np.array([scatter.mean, -np.sqrt(scatter.squares), strengths.mean(axis=0).round(9)], "f4")
         self.support_ = np.zeros(len(strengths), bool)
         closest = np.zeros(len(strengths))
         for column in np.lexsort(keys):

@@ -57,7 +57,7 @@ class Search:
         ]
         if adding and self.budget < np.inf:
             moves = [u for u in moves if self.cost(subset + u) <= self.budget * (1 + 1e-12)]
-        elif not adding:  # what could never be afforded goes first
+        elif self.budget < np.inf:  # what could never be afforded goes first
             moves = [u for u in moves if self.cost(self.fixed + u) > self.budget * (1 + 1e-12)] or moves
         if not moves:
             return None

@@ -76,7 +76,8 @@ def test_mutual_information_equals_scikit_learn(random, k):
     labels = np.append(np.digitize(y[2:], [0, 1, 2]), [7, 8])  # with classes of one
     for name, target in [("mutual_info_regression", y), ("mutual_info_classif", labels)]:
         ours, theirs = (
-            getattr(module, name)(data, target, n_neighbors=k, discrete_features=[3], random_state=0) for module in (ff, peer)
+            getattr(module, name)(data, target, n_neighbors=k, discrete_features=[3], random_state=0)
+            for module in (ff, peer)
         )
         assert_allclose(ours, theirs, atol=1e-4)  # the noise that breaks ties differs
 

@@ -40,7 +40,9 @@ CLASSIFIERS = [
 
 
 def classes(n_classes):
-    data, y = make_classification(203, 7, n_informative=4, n_classes=n_classes, weights=[0.3] * (n_classes - 1), random_state=0)
+    data, y = make_classification(
+        203, 7, n_informative=4, n_classes=n_classes, weights=[0.3] * (n_classes - 1), random_state=0
+    )
     return data * np.geomspace(0.5, 5, 7) + 3, y
 
 
@@ -132,6 +134,13 @@ def test_real_classes(shared, name):
 def test_any_splitter(cv):
     check_every_step(search(LinearRegression(), 2, cv=cv), X, Y, "least squares")
     check_every_step(search(GaussianNB(), 2, cv=cv), *classes(3), "naive bayes")
+
+
+@pytest.mark.parametrize("n_levels", [9, 1e9])
+def test_neighbours_from_a_shortlist(random, n_levels):
+    data = (random.standard_normal((1500, 5)) ** 3 * n_levels).round() * [1, 1, 1, 1e-3, 30]
+    y = data[:, 0] + data[:, 1]
+    check_every_step(search(KNeighborsRegressor(3), 4, cv=3), data, y, "neighbours")
 
 
 def test_row_groups_and_a_generator_of_splits():

@@ -98,7 +98,9 @@ def lasso(shape, target, eps, **more_peers):
         partial(problem, *shape),
         partial(fit, "fastfeat", "LassoSelector"),
         {
-            f"sklearn, n_jobs={n_jobs}": partial(fit, "sklearn.linear_model", "LassoCV", eps=eps, n_jobs=n_jobs)
+            f"sklearn, n_jobs={n_jobs}": partial(
+                fit, "sklearn.linear_model", "LassoCV", eps=eps, n_jobs=n_jobs
+            )
             for n_jobs in (1, -1)
         }
         | more_peers,
@@ -123,8 +125,8 @@ WORKLOADS = [
     searching("KNeighborsClassifier", CLASSES, 10, 20, tracked=False),
     searching("LogisticRegression", (5_000, 50, 2), 10, 20),
     searching("RidgeClassifier", CLASSES, 10, 1, "forward by refitting", tracked=False),
-    searching("LinearRegression", QUANTITY, 40, 500, "backward", direction="backward"),
-    searching(LDA, CLASSES, 40, 500, "backward", direction="backward"),
+    searching("LinearRegression", QUANTITY, 46, 500, "backward", direction="backward"),
+    searching(LDA, CLASSES, 46, 500, "backward", direction="backward"),
     searching("LinearRegression", QUANTITY, 10, 500, "floating", floating=True),
     searching(LDA, CLASSES, 10, 500, "floating", floating=True),
     *[

@@ -12,29 +12,32 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, Str
 from fastfeat.io._source import Source
 from fastfeat.stats._subsets import summarize_sets
 
+_PLAIN = KFold, StratifiedKFold, GroupKFold, StratifiedGroupKFold
+
 
 class Folds:
-    def __init__(self, splits: list[tuple[NDArray[Any], NDArray[Any]]], n_rows: int) -> None:
-        self.splits, self.n_rows = splits, n_rows
-        self.tests = [np.sort(test) for _, test in splits]
+    def __init__(self, splits: list[tuple[NDArray[Any], NDArray[Any]]], n_rows: int, plain: bool) -> None:
+        """`plain` promises sorted held-out sets that cover the rows once, each trained on all the others."""
+        self.splits, self.n_rows, self._plain = splits, n_rows, plain
+        self.tests = [test if plain else np.sort(test) for _, test in splits]
 
     @classmethod
     def draw(cls, cv: Any, y: NDArray[Any], codes: NDArray[Any] | None, groups: Any) -> "Folds":
         """Split as scikit-learn would, but never through a group. `codes` are the classes to stratify by."""
         if cv is None or isinstance(cv, Integral):
-            kinds = (KFold, StratifiedKFold) if groups is None else (GroupKFold, StratifiedGroupKFold)
+            kinds = _PLAIN[:2] if groups is None else _PLAIN[2:]
             splitter, y = kinds[codes is not None](5 if cv is None else cv), y if codes is None else codes
         else:
             splitter = check_cv(cv)
         everyone = np.arange(len(y))
-        splits = [
-            (everyone[train], everyone[test]) for train, test in splitter.split(everyone[:, None], y, groups)
-        ]
+        splits = list(splitter.split(everyone[:, None], y, groups))
+        if not (plain := type(splitter) in _PLAIN):
+            splits = [(everyone[train], everyone[test]) for train, test in splits]  # which may be masks
         if not splits or not all(train.size and test.size for train, test in splits):
             raise ValueError(
                 "cv gave no splits, or an empty one. A generator of splits can be used only once."
             )
-        return cls(splits, len(y))
+        return cls(splits, len(y), plain)
 
     def __len__(self) -> int:
         return len(self.splits)
@@ -55,7 +58,7 @@ class Folds:
         with_total: bool = False,
     ) -> tuple[list[Any], list[Any]]:
         """Return each fold's summary of its training rows, then that of all rows if asked; and of its held-out rows."""
-        if not self._is_partition():
+        if not (self._plain or self._is_partition()):
             trains = [np.sort(train) for train, _ in self.splits] + [np.arange(self.n_rows)] * with_total
             found = summarize_sets(source, self.n_rows, trains + self.tests, of_rows, summary_bytes)
             return list(found[: len(trains)]), list(found[len(trains) :])

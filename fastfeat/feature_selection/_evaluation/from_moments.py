@@ -11,9 +11,10 @@ from fastfeat.io._source import FLOAT64
 from fastfeat.linalg._centre import Centre
 from fastfeat.stats._classes import ClassMoments
 from fastfeat.stats._scatter import Scatter
-from fastfeat_kernels.selection.linear import predict, solve_moves, squared_errors
+from fastfeat_kernels.selection.linear import finish_discriminants, predict, solve_moves, squared_errors
 
-# (fold, held-out columns, whether the best class is enough) -> (candidates, outputs or 1, padded rows)
+# (fold, held-out columns, whether the best class is enough) ->
+# (candidates, outputs, padded rows), or class codes of (candidates, padded rows)
 Predict = Callable[[int, NDArray[Any], bool], NDArray[Any]]
 
 _NO_MEANS = np.empty((0, 0))
@@ -27,9 +28,10 @@ def outputs_of(
     best_only: bool,
     means: NDArray[Any] = _NO_MEANS,
 ) -> NDArray[Any]:
-    out = np.empty((len(index), 1 if best_only else weights.shape[2], columns.shape[1]))
-    predict(columns, index, weights, means, bias, out)
-    return out
+    out = np.empty((len(index) * (not best_only), bias.shape[1], columns.shape[1]))
+    labels = np.empty((len(index) * best_only, columns.shape[1]), np.float32)
+    predict(columns, index, weights, means, bias, out, labels)
+    return labels if best_only else out
 
 
 class _System:
@@ -47,7 +49,7 @@ class _System:
 
     def solve(self, candidates: Candidates) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return the candidates' columns, and their weights in `units`: (folds, candidates, columns, outputs)."""
-        (index, used), moved = candidates.index(), candidates.single_columns()
+        (index, used), moved = candidates.matrix(), candidates.single_columns()
         n_folds, _, n_outputs = self.sides.shape
         weights, sound = np.zeros((n_folds, *index.shape, n_outputs)), np.zeros((n_folds, len(index)), bool)
         if moved is not None:
@@ -149,7 +151,9 @@ class Discriminant:
         trains = _class_moments(task, pooled=True)
         self.centres, offsets = zip(*(train.offsets() for train in trains), strict=True)
         covariances = np.array([train.within() / train.counts.sum() for train in trains])
-        sides, variances = np.array(offsets).mT, np.einsum("fii->fi", covariances)
+        means, variances = np.array(offsets), np.einsum("fii->fi", covariances)
+        # Each class is set against the first, which saves one output.
+        sides, self._midpoints = (means[:, 1:] - means[:, :1]).mT, (means[:, 1:] + means[:, :1]) / 2
         self.has_separator = bool(((variances <= 0) & sides.any(axis=2)).any())
         self._system = _System(
             covariances, sides, _spreads(variances), (1e-14, float(model.settings["tol"]) ** 2)
@@ -158,10 +162,8 @@ class Discriminant:
 
     def fit(self, candidates: Candidates) -> Predict:
         index, weights = self._system.solve(candidates)
-        bias = (
-            self._log_priors[:, None] - np.einsum("fcko,fcko->fco", self._system.sides[:, index], weights) / 2
-        )
-        weights /= self._system.units[:, index, None]
+        bias = self._log_priors[:, None].repeat(len(index), axis=1)
+        finish_discriminants(self._midpoints, self._system.units, index, weights, bias)
         return lambda fold, columns, best_only: outputs_of(
             columns, index, weights[fold], bias[fold], best_only
         )
@@ -187,7 +189,7 @@ class NaiveBayes:
         )
 
     def fit(self, candidates: Candidates) -> Predict:
-        index, used = candidates.index()
+        index, used = candidates.matrix()
         # GaussianNB adds a share of the subset's largest variance to all of them.
         smoothing = (self._smoothing[:, index] * used).max(axis=2, keepdims=True) * self._units[:, index]
         variances = np.maximum(self._variances[:, index] + smoothing[..., None], 1e-290)

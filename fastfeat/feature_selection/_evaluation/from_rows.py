@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat._buffers import aligned
+from fastfeat._buffers import aligned, round_up
 from fastfeat._threads import run_all
 from fastfeat.feature_selection._evaluation.from_moments import Predict, outputs_of
-from fastfeat.feature_selection._evaluation.task import Candidates, Model, Task, as_columns
+from fastfeat.feature_selection._evaluation.task import PADDING, Candidates, Model, Task, as_columns
 from fastfeat.io._source import FLOAT64, dense
 from fastfeat.stats._scatter import Scatter
 from fastfeat_kernels.selection.logistic import fit_logistic
-from fastfeat_kernels.selection.nearest import QUERIES, average_neighbours
+from fastfeat_kernels.selection.nearest import average_neighbours
 
 _QUERIES_A_TASK = 128
 
@@ -59,8 +59,12 @@ class Neighbours(_FromRows):
                 (base, columns_moved, sign), part = searches[job[0]], job[1]
                 own = np.ascontiguousarray(queries[:, part])
                 found = np.empty((len(columns_moved), targets.shape[1], own.shape[1]))
+                n_listed = round_up(int(2 * (len(targets) * (k + 1)) ** 0.5), PADDING)
+                n_listed *= sign > 0 and len(base) > 0 and 4 * n_listed < len(targets)
                 scratch = (
-                    aligned((QUERIES + 1, train.shape[1]), FLOAT64, zeroed=False),
+                    aligned((2, train.shape[1]), FLOAT64, zeroed=False),
+                    np.zeros(n_listed, np.int32),
+                    aligned((2, n_listed), FLOAT64),
                     np.empty(k + 1),
                     np.zeros(k + 1, np.intp),
                 )
@@ -84,7 +88,7 @@ class Logistic(_FromRows):
     ranks_by_probability = False
 
     def fit(self, candidates: Candidates) -> Predict:
-        index, used = candidates.index()
+        index, used = candidates.matrix()
 
         def predict(fold: int, columns: NDArray[Any], _best_only: bool) -> NDArray[Any]:
             train, targets = self._columns[fold], self._targets[fold]

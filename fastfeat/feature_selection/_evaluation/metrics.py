@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from fastfeat_kernels.selection.linear import count_labels
+from fastfeat_kernels.selection.linear import count_hits, count_labels
 
 Array = NDArray[Any]
 
@@ -28,6 +28,12 @@ def _r2(errors: Array, truth: Array) -> Array:
         return np.full(len(errors), np.nan)
     total = truth.size * truth.var()
     return 1 - errors / total if total else (errors == 0) * 1.0
+
+
+def _hits(labels: Array, truth: Array, _n_classes: int) -> Array:
+    hits = np.empty(len(labels))
+    count_hits(labels, truth.astype(labels.dtype), hits)
+    return hits
 
 
 def _counts(labels: Array, truth: Array, n_classes: int) -> Array:
@@ -69,7 +75,7 @@ def _area_under_roc(ranking: Array, truth: Array, _n_classes: int) -> Array:
     return wins / n_positive / (truth.size - n_positive)
 
 
-_ACCURACY = Metric("labels", _counts, lambda counts, truth: counts[:, 0].sum(axis=1) / truth.size)
+_ACCURACY = Metric("labels", _hits, lambda hits, truth: hits / truth.size)
 _OF_QUANTITIES = {
     "r2": Metric("values", _errors(2), _r2, quadratic=True),
     "neg_mean_squared_error": Metric(

@@ -2,6 +2,7 @@
 
 import functools
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ from fastfeat.feature_selection._evaluation.metrics import Metric, find_metric
 from fastfeat.feature_selection._evaluation.task import Candidates, Model, Task, recognise
 from fastfeat.io._arrays import table_of
 from fastfeat.io._source import Source, Table, dense
-from fastfeat.io._targets import open_labels, open_numbers, open_target
+from fastfeat.io._targets import has_several_columns, open_labels, open_numbers, open_target
 from fastfeat.stats._scatter import Scatter, matrix_work_bytes
 
 CRITERIA = ("cv", "rss", "aic", "bic", "cp", "adjusted_r2")
@@ -71,7 +72,7 @@ def make_scorer(
     ):
         source = table_of(load_columns(source, why="Searching a one-pass stream with this model"))
 
-    plain = y is not None and not (getattr(y, "ndim", 1) == 2 and y.shape[1] > 1)
+    plain = y is not None and not has_several_columns(y)
     if not plain and (y is not None or not model):  # several targets, or none
         source = (
             source
@@ -152,14 +153,18 @@ class FromKernels(Scorer):
         self._truths = [task.target[test] for test in task.folds.tests]
         self._n_outputs = len(task.labels.classes) if task.labels else 1
 
+    def _pieces(self) -> Iterator[tuple[int, NDArray[Any], NDArray[Any]]]:
+        for fold, columns, rows in self._task.held_out(self._model.centres):
+            yield fold, columns, self._task.target[rows]
+
     @functools.cached_property
     def _kept_pieces(self) -> list[Any] | None:
-        return list(self._task.held_out(self._model.centres)) if self._task.fits_in_memory else None
+        return list(self._pieces()) if self._task.fits_in_memory else None
 
     def __call__(self, candidates: Candidates) -> NDArray[Any]:
         with serial_blas():
             if self._metric.quadratic and isinstance(self._model, LeastSquares):
-                sums, undecided = self._model.squared_errors(candidates).T, None
+                sums, undecided = list(self._model.squared_errors(candidates).T), None
             else:
                 sums, undecided = self._tally(candidates)
         scores = np.array([self._metric.finish(*fold) for fold in zip(sums, self._truths, strict=True)]).T
@@ -169,41 +174,34 @@ class FromKernels(Scorer):
         return scores
 
     def _tally(self, candidates: Candidates) -> tuple[list[Any], NDArray[Any]]:
-        """Make one pass over the held-out rows, with as many candidates at a time as keeps their outputs small."""
-        longest = (
-            min(max(map(len, self._truths)), _OUTPUT_BYTES // (16 * self._task.source.columns.width))
-            if self._kept_pieces is None
-            else max(map(len, self._truths))
-        )
-        step = max(
-            1,
-            min(_OUTPUT_BYTES, memory_limit() // 8)
-            // (8 * self._n_outputs * max(longest, len(candidates.base) * len(self._truths))),
-        )
-        starts = range(0, len(candidates.moves), step)
-        predictors = [
-            self._model.fit(candidates._replace(moves=candidates.moves[s : s + step])) for s in starts
-        ]
-        sums: list[Any] = [0] * len(self._truths)
-        undecided = np.zeros((len(candidates.moves), len(self._truths)), bool)
-        for fold, columns, rows in self._kept_pieces or self._task.held_out(self._model.centres):
-            tallies, truth = [], self._task.target[rows]
-            for start, predict in zip(starts, predictors, strict=True):
+        """Make one pass over the held-out rows, with as many candidates at a time as keeps outputs small."""
+        n_folds, longest = len(self._truths), max(map(len, self._truths))
+        if self._kept_pieces is None:
+            longest = min(longest, _OUTPUT_BYTES // (16 * self._task.source.columns.width))
+        candidate_bytes = 8 * self._n_outputs * max(longest, len(candidates.base) * n_folds)
+        step = max(1, min(_OUTPUT_BYTES, memory_limit() // 8) // candidate_bytes)
+        batches = [slice(start, start + step) for start in range(0, len(candidates.moves), step)]
+        fitted = [(s, self._model.fit(candidates._replace(moves=candidates.moves[s]))) for s in batches]
+        sums: list[Any] = [None] * n_folds
+        undecided = np.zeros((len(candidates.moves), n_folds), bool)
+        may_abstain = isinstance(self._model, Neighbours | Logistic)
+        for fold, columns, truth in self._kept_pieces or self._pieces():
+            tallies = []
+            for batch, predict in fitted:
                 outputs = predict(fold, columns, self._metric.needs == "labels")
-                if isinstance(self._model, Neighbours | Logistic):
-                    undecided[start : start + step, fold] |= np.isnan(outputs[:, :, : rows.size]).any(
-                        axis=(1, 2)
-                    )
+                if may_abstain:
+                    undecided[batch, fold] |= np.isnan(outputs[:, :, : truth.size]).any(axis=(1, 2))
                 tallies.append(self._metric.tally(self._as_needed(outputs), truth, self._n_outputs))
-            sums[fold] = sums[fold] + np.concatenate(tallies)
+            tally = np.concatenate(tallies)
+            sums[fold] = tally if sums[fold] is None else sums[fold] + tally
         return sums, undecided
 
     def _as_needed(self, outputs: NDArray[Any]) -> NDArray[Any]:
         needs = self._metric.needs
-        if needs == "values" or outputs.shape[1] == 1:
+        if needs == "values" or outputs.ndim == 2:
             return outputs
         if needs == "labels":
-            return outputs.argmax(axis=1, keepdims=True).astype(np.float64)
+            return outputs.argmax(axis=1).astype(np.float32)
         if needs == "ranking" and not self._model.ranks_by_probability:
             return outputs[:, 1] - outputs[:, 0]
         probabilities = outputs if isinstance(self._model, Neighbours) else softmax(outputs, axis=1)

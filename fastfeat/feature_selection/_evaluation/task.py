@@ -24,6 +24,7 @@ from fastfeat.feature_selection._evaluation.folds import Folds
 from fastfeat.io._source import FLOAT64, Block, Source, dense
 from fastfeat.io._targets import Labels
 from fastfeat.linalg._centre import Centre
+from fastfeat_kernels.selection.linear import transpose_centred
 
 PADDING = 32  # rows: what the kernels take at a time
 _CHUNK_BYTES = 16 << 20
@@ -44,7 +45,7 @@ class Candidates(NamedTuple):
         columns = [column for move in self.moves for column in move]
         return np.array(columns, np.intp) if len(columns) == len(self.moves) else None
 
-    def index(self) -> tuple[NDArray[Any], NDArray[Any]]:
+    def matrix(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return each candidate's columns as the rows of a matrix, and which of its entries are in use."""
         if (moved := self.single_columns()) is None:
             subsets = [self.subset(number) for number in range(len(self.moves))]
@@ -153,5 +154,5 @@ class Task:
 def as_columns(rows: NDArray[Any], centre: Centre, n_spare: int = 0) -> NDArray[Any]:
     """Return the centred rows transposed, padded with zeros for the kernels, with spare rows below."""
     columns = aligned((rows.shape[1] + n_spare, round_up(len(rows), PADDING)), FLOAT64)
-    columns[: rows.shape[1], : len(rows)] = centre.subtract_from(rows).T
+    transpose_centred(rows, centre.coarse, centre.fine, columns)
     return columns

@@ -119,45 +119,82 @@ def squared_errors(held_out: Array, index: Array, weights: Array, errors: Array)
 
 
 @kernel
-def predict(columns: Array, index: Array, weights: Strided, means: Array, bias: Strided, out: Array) -> None:
-    """Write each model's outputs, (candidates, outputs, rows); or, if `out` has one for several, the best.
+def predict(
+    columns: Array, index: Array, weights: Strided, means: Array, bias: Strided, out: Array, labels: Array
+) -> None:
+    """Write each model's outputs, (candidates, outputs, rows); or, if `out` is empty, the best one's number.
 
-    With `means`, (features, outputs), a weight multiplies the squared distance from its mean.
+    If `weights` has an output fewer than `bias`, the first output is its bias alone. With `means`,
+    (features, outputs), a weight multiplies the squared distance from its mean.
     """
-    zero, n_outputs = zeros(columns, 1, WIDTH), weights.shape[2]
-    for candidate in range(len(index)):
-        for row in range(0, columns.shape[1], lanes(zero)):
-            highest, best = splat(-np.inf, zero), zero
-            for output in range(n_outputs):
-                total = splat(bias[candidate, output], zero)
+    zero, n_weighted = zeros(columns, 1, WIDTH), weights.shape[2]
+    skip = bias.shape[1] - n_weighted
+    for row in range(0, columns.shape[1], lanes(zero)):  # outermost, so that all candidates find it in cache
+        for candidate in range(len(index)):
+            highest, best = splat(bias[candidate, 0] if skip else -np.inf, zero), zero
+            if out.size:
+                store(out, (candidate, 0, row), highest)
+            for one in range(0, n_weighted, 2):  # two outputs for each load
+                two = min(one + 1, n_weighted - 1)
+                first, second = (
+                    splat(bias[candidate, skip + one], zero),
+                    splat(bias[candidate, skip + two], zero),
+                )
                 for i in range(index.shape[1]):
-                    values = load(columns, (index[candidate, i], row), zero)
+                    column = np.uintp(index[candidate, i])
+                    a = b = load(columns, (column, row), zero)
                     if means.size:
-                        values = values - splat(means[index[candidate, i], output], zero)
-                        values = values * values
-                    total = fma(values, splat(weights[candidate, i, output], zero), total)
-                if out.shape[1] == n_outputs:
-                    store(out, (candidate, output, row), total)
+                        a, b = a - splat(means[column, one], zero), b - splat(means[column, two], zero)
+                        a, b = a * a, b * b
+                    first = fma(a, splat(weights[candidate, i, one], zero), first)
+                    second = fma(b, splat(weights[candidate, i, two], zero), second)
+                if out.size:
+                    store(out, (candidate, skip + one, row), first)
+                    store(out, (candidate, skip + two, row), second)
                 else:
-                    best = where_less(highest, total, splat(output, zero), best)
-                    highest = where_less(highest, total, total, highest)
-            if out.shape[1] != n_outputs:
-                store(out, (candidate, 0, row), best)
+                    best = where_less(highest, first, splat(skip + one, zero), best)
+                    highest = where_less(highest, first, first, highest)
+                    best = where_less(highest, second, splat(skip + two, zero), best)
+                    highest = where_less(highest, second, second, highest)
+            if not out.size:
+                store(labels, (candidate, row), best)
+
+
+@kernel
+def finish_discriminants(midpoints: Array, units: Array, index: Array, weights: Array, bias: Array) -> None:
+    """Move each fold's boundaries to the `midpoints`, and bring the weights from `units` to the original ones."""
+    for fold in range(len(weights)):
+        for candidate in range(len(index)):
+            for i in range(index.shape[1]):
+                column = index[candidate, i]
+                for output in range(weights.shape[3]):
+                    weight = weights[fold, candidate, i, output] / units[fold, column]
+                    weights[fold, candidate, i, output] = weight
+                    bias[fold, candidate, output + 1] -= weight * midpoints[fold, output, column]
+
+
+@kernel
+def count_hits(labels: Array, truth: Array, hits: Array) -> None:
+    for candidate in range(len(labels)):
+        own, total = labels[candidate], np.int32(0)
+        for row in range(truth.size):
+            total = np.int32(total + (own[row] == truth[row]))
+        hits[candidate] = total
 
 
 @kernel
 def count_labels(labels: Array, truth: Array, counts: Array) -> None:
     """Count each candidate's hits and predictions of each class into `counts`, (candidates, 2, classes)."""
     for candidate in range(len(labels)):
-        own = labels[candidate, 0]
-        if counts.shape[2] > 8:
-            for row in range(truth.size):
-                counts[candidate, 0, int(own[row])] += own[row] == truth[row]
-                counts[candidate, 1, int(own[row])] += 1
-            continue
-        for label in range(counts.shape[2]):  # several passes, but in vectors
-            hits = guesses = 0
-            for row in range(truth.size):
-                guesses += own[row] == label
-                hits += (own[row] == label) & (truth[row] == label)
-            counts[candidate, 0, label], counts[candidate, 1, label] = hits, guesses
+        own = labels[candidate]
+        for row in range(truth.size):
+            counts[candidate, 0, int(own[row])] += own[row] == truth[row]
+            counts[candidate, 1, int(own[row])] += 1
+
+
+@kernel
+def transpose_centred(rows: Strided, coarse: Strided, fine: Strided, columns: Array) -> None:
+    for start in range(0, len(rows), 32):
+        for j in range(rows.shape[1]):
+            for i in range(start, min(start + 32, len(rows))):
+                columns[j, np.uintp(i)] = (rows[np.uintp(i), j] - coarse[j]) - fine[j]

@@ -6,11 +6,10 @@ from fastfeat_kernels.jit import Array, kernel, subroutine
 from fastfeat_kernels.vector import fma, lanes, load, splat, store, where_less, zeros
 
 WIDTH = 4
-QUERIES = 8  # share each candidate column while it is in the first-level cache
 
 
 @subroutine
-def _insert(distances: Array, rows: Array, distance: float, row: int) -> None:
+def _insert(distances: Array, rows: Array, distance: float, row: np.intp) -> None:
     slot = distances.size - 1
     while slot and distances[slot - 1] > distance:
         distances[slot], rows[slot] = distances[slot - 1], rows[slot - 1]
@@ -39,12 +38,34 @@ def _search(
     distances[:] = np.inf
     for lane in range(lanes(zero)):
         if minima[lane] <= bound:
-            row = np.uintp(lane)
-            while row < np.uintp(base.size):
-                distance = base[row] + sign * (column[row] - query) ** 2
+            place = np.uintp(lane)
+            while place < np.uintp(base.size):
+                distance = base[place] + sign * (column[place] - query) ** 2
                 if distance <= bound and distance < distances[-1]:
-                    _insert(distances, rows, distance, row)
-                row += np.uintp(lanes(zero))
+                    _insert(distances, rows, distance, np.intp(place))
+                place += np.uintp(lanes(zero))
+
+
+@subroutine
+def _shortlist(base: Array, reach: float, listed: Array, listed_base: Array) -> tuple[int, float]:
+    """List the rows within a reach that, starting from this guess, about fills the list. Return both sizes."""
+    factor, was_over = 2.0, False
+    for attempt in range(24):
+        count = 0
+        for row in range(base.size):
+            count += base[row] <= reach
+        over = count >= listed.size
+        if not over and 3 * count > 2 * listed.size:
+            count = 0
+            for row in range(base.size):
+                listed[np.uintp(count)] = row
+                count += base[row] <= reach
+            for i in range(listed.size):
+                listed_base[i] = base[np.uintp(listed[i])] if i < count else np.inf
+            return count, reach
+        factor, was_over = factor**0.5 if attempt and over != was_over else factor, over
+        reach = reach / factor if over else reach * factor
+    return 0, reach
 
 
 @kernel
@@ -56,33 +77,45 @@ def average_neighbours(
     moved: Array,
     sign: float,
     sums: Array,
+    listed: Array,
+    short: Array,
     distances: Array,
     rows: Array,
     out: Array,
 ) -> None:
-    """Add each query's neighbours' `targets` into `out`, (candidates, outputs, queries).
+    """Average each query's neighbours' `targets` into `out`, (candidates, outputs, queries).
 
     Squared distances are those of the `base` columns, plus `sign` times a `moved` one's. Where the last
-    neighbour ties with the next, the answer depends on who searches, and is NaN. `sums` is scratch of
-    (QUERIES + 1, padded training rows); `distances` and `rows` have k + 1 slots.
+    neighbour ties with the next, the answer depends on who searches, and is NaN. An added column only moves
+    rows away, so a shortlist of those nearest in the base usually holds the neighbours.
+
+    Scratch: `sums`, (2, padded training rows); the zeroed `listed`, which may be empty, and `short`, two rows
+    as long; `distances` and `rows`, of k + 1 slots.
     """
-    k = distances.size - 1
-    for first in range(0, out.shape[2], QUERIES):
-        n_queries = min(QUERIES, out.shape[2] - first)
-        for q in range(n_queries):
-            total = sums[q]
-            total[: len(targets)], total[len(targets) :] = 0.0, np.inf
-            for feature in base:
-                column, query = train[feature], queries[feature, first + q]
-                for row in range(total.size):
-                    total[row] += (column[row] - query) ** 2
+    k, total, minima, reach = distances.size - 1, sums[0], sums[1], 1.0
+    for q in range(out.shape[2]):
+        total[: len(targets)], total[len(targets) :] = 0.0, np.inf
+        for feature in base:
+            column, query = train[feature], queries[feature, q]
+            for row in range(total.size):
+                total[row] += (column[row] - query) ** 2
+        n_listed = 0
+        if listed.size:
+            n_listed, reach = _shortlist(total, reach, listed, short[0])
         for candidate in range(moved.size):
-            for q in range(n_queries):
-                query = queries[moved[candidate], first + q]
-                _search(sums[q], train[moved[candidate]], query, sign, sums[QUERIES], distances, rows)
-                blur = 1e-11 * (distances[k] + sums[q, rows[k]])
-                for output in range(out.shape[1]):
-                    mean = 0.0 if distances[k] - distances[k - 1] > blur else np.nan
-                    for slot in range(k):
-                        mean += targets[rows[slot], output]
-                    out[candidate, output, first + q] = mean / k
+            column, query = train[moved[candidate]], queries[moved[candidate], q]
+            if n_listed:
+                for i in range(n_listed):
+                    short[1, i] = column[np.uintp(listed[i])]
+                _search(short[0], short[1], query, sign, minima, distances, rows)
+            if n_listed and distances[k] <= reach:
+                for slot in range(k + 1):
+                    rows[slot] = listed[rows[slot]]
+            else:
+                _search(total, column, query, sign, minima, distances, rows)
+            blur = 1e-11 * (distances[k] + total[rows[k]])
+            for output in range(out.shape[1]):
+                mean = 0.0 if distances[k] - distances[k - 1] > blur else np.nan
+                for slot in range(k):
+                    mean += targets[rows[slot], output]
+                out[candidate, output, q] = mean / k
