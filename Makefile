@@ -49,5 +49,5 @@ $(VENV)/pyvenv.cfg:
 # One stamp for each dependency group of pyproject.toml.
 $(VENV)/.%: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install -q "pip>=25.1"
-	$(BIN)/python -m pip install -q -e . --group $*
+	$(BIN)/python -m pip install -q -e ".[all]" --group $*
 	touch $@

@@ -1,4 +1,15 @@
-from . import decomposition, exceptions, feature_selection, image, io, linalg, stats
+from . import (
+    decomposition,
+    exceptions,
+    feature_selection,
+    image,
+    io,
+    linalg,
+    persistence,
+    pipeline,
+    preprocessing,
+    stats,
+)
 from ._config import config_context, get_config, set_config
 from ._warmup import warmup
 from .decomposition import PCA, IncrementalPCA, LinearDiscriminantAnalysis, LinearProjection, Whitening
@@ -23,6 +34,9 @@ from .feature_selection import (
 )
 from .image import ConvFeatures
 from .io import scan
+from .persistence import load, save
+from .pipeline import Pipeline, make_pipeline, resumable_fit
+from .preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 from .stats import Moments, correlation, covariance
 
 __version__: str
@@ -38,10 +52,14 @@ __all__ = [
     "LassoSelector",
     "LinearDiscriminantAnalysis",
     "LinearProjection",
+    "MaxAbsScaler",
+    "MinMaxScaler",
     "Moments",
+    "Pipeline",
     "SelectKBest",
     "SelectPercentile",
     "SequentialFeatureSelector",
+    "StandardScaler",
     "VarianceThreshold",
     "Whitening",
     "chi2",
@@ -58,9 +76,16 @@ __all__ = [
     "information_gain",
     "io",
     "linalg",
+    "load",
+    "make_pipeline",
     "mutual_info_classif",
     "mutual_info_regression",
+    "persistence",
+    "pipeline",
+    "preprocessing",
     "r_regression",
+    "resumable_fit",
+    "save",
     "scan",
     "score_subsets",
     "set_config",

@@ -12,13 +12,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import metadata_routing
 from sklearn.utils._param_validation import validate_parameter_constraints
-from sklearn.utils._set_output import _wrap_data_with_container
 
-from fastfeat._passes import transform_rows
+from fastfeat._passes import filling, require_many_passes, transform_rows
+from fastfeat._results import BlockMap, in_container, mapped_result, output_container
 from fastfeat.exceptions import warn
-from fastfeat.io._scan import Scan, open_source
-from fastfeat.io._sinks import check_out
-from fastfeat.io._source import Block, Columns, Source
+from fastfeat.io._scan import NUMBERS, as_tuple, open_source, unwrapped
+from fastfeat.io._sinks import check_out, kept_columns
+from fastfeat.io._source import Block, Columns, Source, Wanted
+from fastfeat.io._targets import open_with_target
 
 
 class BlockTransform(Protocol):
@@ -31,7 +32,11 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
     """A subclass supplies `_fit(source)`, which sets the fitted attributes, and `_block_transform()`."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {}
-    __metadata_request__transform: ClassVar = {"out": metadata_routing.UNUSED}
+    # "columns" if each output is one input, shifted and scaled; "matrix" for any other affine map.
+    _affine: str | None = None
+    _keeps_container: ClassVar[bool] = False  # whether records are returned in the input's kind of frame
+    _target_name: str | None = None
+    __metadata_request__transform: ClassVar = dict.fromkeys(("out", "keep"), metadata_routing.UNUSED)
     __metadata_request__inverse_transform: ClassVar = {"out": metadata_routing.UNUSED}
 
     def _fit(self, source: Source) -> None:
@@ -40,53 +45,78 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
     def _block_transform(self) -> BlockTransform:
         raise NotImplementedError
 
-    def _open(self, X: Any) -> Source:
-        return open_source(X)
+    def _block_map(self, source: Source) -> BlockMap | None:
+        """Return what stands in for `_block_transform` where the result is sparse or records."""
+        return None
+
+    def _wanted(self, fitted: bool) -> Wanted:
+        """Return the kind of blocks to open a source as."""
+        return NUMBERS
+
+    def _needs(self) -> set[str]:
+        """Name the fields of `Known` that are all that `fit` reads, so that a pipeline can share their pass."""
+        return set()
 
     def _result_dtype(self, source: Source) -> np.dtype[Any]:
         return source.result_dtype
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit on an array, frame, sparse matrix, path, iterator of blocks or callable. `y` is ignored."""
-        with self._fitting(X) as source:
+        """Fit on any source. `y` is ignored, except that a column that it names is not a feature."""
+        with self._fitting(X, y) as (source, _):
             self._fit(source)
         return self
 
-    def transform(self, X: Any, out: Any = None) -> Any:
+    def transform(self, X: Any, out: Any = None, keep: Any = None) -> Any:
         """Transform any source, a block at a time.
 
         Parameters
         ----------
         X : array, frame, sparse matrix, path, iterator of blocks, or callable returning one
         out : path or array, optional
-            A `.npy` file, which appears only when it is complete, or an array to fill.
+            A file, which appears only when it is complete, or an array to fill.
+        keep : sequence of str, optional
+            Columns of `X`, such as IDs, to copy into a Parquet, Arrow or CSV `out`.
 
         Returns
         -------
-        A new array (or the frame chosen by `set_output`), the array `out`, or a read-only memory map of the
-        file `out`.
+        A new array (or the frame chosen by `set_output`), lazy if `X` is Dask's; the array `out`; a read-only
+        memory map of a `.npy` file; or the path of any other.
         """
-        return self._transform(self._open_fitted(X), X, out)
+        return self._transform(self._open_fitted(X, kept_columns(keep, out)), X, out)
 
-    def fit_transform(self, X: Any, y: Any = None, *, out: Any = None, **fit_params: Any) -> Any:
+    def fit_transform(
+        self, X: Any, y: Any = None, *, out: Any = None, keep: Any = None, **fit_params: Any
+    ) -> Any:
         """Fit, then transform. This reads `X` twice, so it cannot be a plain iterator."""
-        source = self._open(X)
-        if source.one_pass:
-            raise ValueError(
-                "fit_transform reads X twice, but an iterator can be read only once. "
-                "Pass a function that returns a new iterator."
-            )
+        source, y = open_with_target(X, y, self._wanted(False)._replace(side=kept_columns(keep, out)))
+        require_many_passes(source, "fit_transform")
         check_out(out, source)
         with self._unchanged_on_error():
             return self.fit(source, y, **fit_params)._transform(source, X, out)
 
-    def _transform(self, source: Source, original: Any, out: Any) -> Any:
-        step, original = self._block_transform(), original.source if isinstance(original, Scan) else original
-        result = transform_rows(
-            source, step, step.width, out, label="Transform", dtype=self._result_dtype(source)
+    def _transform(self, source: Source, original: Any, out: Any, step: BlockTransform | None = None) -> Any:
+        """`step` replaces this estimator's own, in a pipeline that has fused it with those before."""
+        original, dtype, names = (
+            unwrapped(original),
+            self._result_dtype(source),
+            lambda: self.get_feature_names_out(),
         )
+        if step is None and (block_map := self._block_map(source)):
+            return mapped_result(self, source.mapped(*block_map), original, out)
+        step = step or self._block_transform()
+        if source.distributed and out is None and output_container(self):
+            return mapped_result(self, filling(source, step, Columns(step.width), dtype), original, out)
+        result = transform_rows(source, step, step.width, out, label="Transform", dtype=dtype, names=names)
         # Wrapped here, not by scikit-learn, because a frame would load what `out` streamed.
-        return result if out is not None else _wrap_data_with_container("transform", result, original, self)
+        return result if out is not None else in_container(self, result, original)
+
+    def _transformed(self, source: Source, step: BlockTransform | None = None) -> Source:
+        """Return the source of the result, with names only where `transform` would return a frame."""
+        if step is None and (block_map := self._block_map(source)):
+            return source.mapped(*block_map)
+        step = step or self._block_transform()
+        names = tuple(self.get_feature_names_out()) if output_container(self) else None
+        return filling(source, step, Columns(step.width, names), self._result_dtype(source))
 
     @contextlib.contextmanager
     def _unchanged_on_error(self) -> Iterator[None]:
@@ -98,20 +128,23 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
             raise
 
     @contextlib.contextmanager
-    def _fitting(self, X: Any, reset: bool = True) -> Iterator[Source]:
-        """Yield `X` as a source, with the parameters checked and its columns recorded or compared."""
+    def _fitting(self, X: Any, y: Any = None, reset: bool = True) -> Iterator[tuple[Source, Any]]:
+        """Yield `X` as a source and its target, with the parameters checked and its columns recorded or compared."""
         self._check_parameters()
         with self._unchanged_on_error():
             if not reset:
-                yield self._open_fitted(X)
+                source, y = open_with_target(X, y, self._wanted_again())
+                yield self._with_same_columns(source), y
                 return
-            source = self._open(X)
+            source, y = open_with_target(X, y, self._wanted(False))
+            if source.target_name or self._target_name:
+                self._target_name = source.target_name
             for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
                 delattr(self, name)
             self.n_features_in_ = source.columns.width
             if source.columns.names:
                 self.feature_names_in_ = np.array(source.columns.names, object)
-            yield source
+            yield source, y
 
     def _check_parameters(self) -> None:
         # Only what differs from its default: scikit-learn's full check takes as long as a small fit.
@@ -126,11 +159,21 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
 
-    def _open_fitted(self, X: Any) -> Source:
-        """Return `X` as a source whose columns are those seen in `fit`."""
+    def _wanted_again(self, keep: tuple[str, ...] = ()) -> Wanted:
         self._require_fitted()
-        source, owner = self._open(X), type(self).__name__
-        names = vars(self).get("feature_names_in_")
+        wanted, names = self._wanted(True), vars(self).get("feature_names_in_")
+        if names is None and not keep:
+            return wanted
+        return wanted._replace(
+            side=keep, without=as_tuple(self._target_name), fitted=None if names is None else tuple(names)
+        )
+
+    def _open_fitted(self, X: Any, keep: tuple[str, ...] = ()) -> Source:
+        """Return `X` as a source whose columns are those seen in `fit`."""
+        return self._with_same_columns(open_source(X, self._wanted_again(keep)))
+
+    def _with_same_columns(self, source: Source) -> Source:
+        owner, names = type(self).__name__, vars(self).get("feature_names_in_")
         Columns(self.n_features_in_, None if names is None else tuple(names)).check(source.columns, owner)
         if source.columns.names and names is None:
             warn(f"X has feature names, but {owner} was fitted without feature names", UserWarning)
@@ -154,8 +197,8 @@ class SupervisedTransformer(Transformer):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit on any source. `y` is an array, a `.npy` path, an iterator of pieces or a callable."""
-        with self._fitting(X) as source:
+        """Fit on any source. `y` is an array, a second source, or the name of a column of `X`."""
+        with self._fitting(X, y) as (source, y):
             self._fit_to(source, y)
         return self
 

@@ -1,7 +1,9 @@
 """The errors and warnings that are particular to fastfeat."""
 
+import contextlib
 import sys
 import warnings
+from collections.abc import Iterator
 from types import FrameType
 
 __all__ = ["ApproximationWarning", "MemoryLimitError", "RankWarning"]
@@ -17,6 +19,10 @@ class RankWarning(UserWarning):
 
 class ApproximationWarning(UserWarning):
     """A limit forced an approximate result."""
+
+
+class BadCellError(ValueError):
+    """A cell is missing or infinite, where that cannot be taken."""
 
 
 class NotFiniteError(ValueError):
@@ -39,3 +45,14 @@ def warn_not_converged(message: str) -> None:
     from sklearn.exceptions import ConvergenceWarning  # slow to import, and the class that users filter
 
     warn(message, ConvergenceWarning)
+
+
+@contextlib.contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Wrap the imports of an optional dependency, so that its absence names the way to install it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"This needs {error.name}. In a clone of fastfeat, run: pip install '.[{extra}]'", name=error.name
+        ) from None

@@ -21,3 +21,10 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the public data sets are absent; point FASTFEAT_TEST_DATA at them")
     return SHARED
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working directory."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

@@ -44,6 +44,10 @@ ESTIMATORS = [
     ff.RFE(LinearRegression()),
     ff.RFE(LogisticRegression()),
     ff.LassoSelector(alphas=5, cv=2, task="regression"),
+    ff.StandardScaler(),
+    ff.StandardScaler(with_mean=False),
+    ff.MinMaxScaler(clip=True),
+    ff.MaxAbsScaler(),
     ff.ConvFeatures(size=3, image_shape=(1, -1), padding="same", pool=None),
 ]
 

@@ -25,6 +25,7 @@ def by_passes(source: Source, request: Request, weights: Weights) -> Spectrum:
     width, wanted = source.columns.width, request.wanted
     if wanted is None or wanted == "mle":
         _require_basis(min(width, source.n_rows or width), width)
+    source.will_reread()
     problem = Problem.pose(request, Scatter.of_source(source, weights, diagonal=True))
     centre = problem.moments.centre
     inverse_scale = 1.0 if problem.scale is None else 1 / problem.scale

@@ -19,6 +19,9 @@ class PrincipalComponents(LinearTransformer):
     n_components: Any
     whiten: bool
 
+    def _needs(self) -> set[str]:
+        return {"scatter"}
+
     def _adopt(self, spectrum: Spectrum) -> None:
         problem, k = spectrum.problem, len(spectrum.values)
         request, moments, total = problem.request, problem.moments, problem.squares.sum()

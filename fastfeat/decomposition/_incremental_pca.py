@@ -18,6 +18,7 @@ from fastfeat.decomposition._spectrum import Problem, Request
 from fastfeat.exceptions import ApproximationWarning, MemoryLimitError, warn
 from fastfeat.io._arrays import stack, table_of
 from fastfeat.io._source import Block, Source, Table, narrowed
+from fastfeat.io._streams import gathered
 from fastfeat.stats._scatter import Scatter, matrix_work_bytes
 
 _MIN_FOLD_ROWS = 256  # merging a covariance costs as much as this many rows
@@ -101,7 +102,7 @@ class IncrementalPCA(PrincipalComponents):
     def partial_fit(self, X: Any, y: Any = None, check_input: bool = True) -> Self:
         """Add the rows of any source, down to a single one. `y` is ignored, and input is always checked."""
         first = not self.__sklearn_is_fitted__()
-        with self._fitting(X, reset=first) as source:
+        with self._fitting(X, y, reset=first) as (source, _):
             if first:
                 self._start(source)
             self._add(source)
@@ -129,7 +130,7 @@ class IncrementalPCA(PrincipalComponents):
         room = min(_MIN_FOLD_ROWS, memory_limit() // (8 * source.row_bytes))
         if self._summary is None:
             room = max(room, max_held_rows(source))
-        source = source.gathered(room - self._n_held)
+        source = gathered(source, room - self._n_held)
         if (
             isinstance(source, Table)
             and self._n_held + source.n_rows <= room

@@ -15,15 +15,16 @@ from sklearn.utils.metaestimators import available_if
 
 from fastfeat._base import SupervisedTransformer
 from fastfeat._config import memory_limit
-from fastfeat._passes import load_columns, transform_rows
+from fastfeat._passes import load_columns, require_many_passes, transform_rows
 from fastfeat.decomposition._routes import max_held_rows
 from fastfeat.decomposition._shrinkage import automatic_total_covariance, shrunk, weighted_class_covariance
 from fastfeat.exceptions import RankWarning, warn
 from fastfeat.io._source import FLOAT64, Source, Table, dense, narrowed
-from fastfeat.io._targets import Labels, open_labels
+from fastfeat.io._streams import gathered
+from fastfeat.io._targets import Labels, open_labels, open_target, open_with_target, require_two_classes
 from fastfeat.linalg._affine import Affine
 from fastfeat.linalg._dense import blas_for, dense_top, fix_signs
-from fastfeat.stats._classes import ClassMoments
+from fastfeat.stats._classes import ClassMoments, Labelled
 from fastfeat.stats._products import add_products, zero_triangle
 
 # A column that is constant within each class separates them perfectly. It is given this share of its
@@ -34,8 +35,8 @@ _SEPARATOR_VARIANCE = 1e-6
 class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, SupervisedTransformer):
     """A projection that separates classes, and the linear classifier that goes with it.
 
-    Constant and collinear columns are ignored. Fitting takes one pass, unless `shrinkage="auto"`, or
-    `priors` with a solver other than "svd", need each class's own covariance.
+    Without shrinkage, constant and collinear columns are ignored. Fitting takes one pass, unless
+    `shrinkage="auto"`, or `priors` with a solver other than "svd", need each class's own covariance.
 
     Parameters
     ----------
@@ -81,6 +82,8 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
         "covariance_estimator": [HasMethods("fit"), None],
     }
 
+    _affine = "matrix"
+
     def __init__(
         self,
         solver: str = "svd",
@@ -103,14 +106,14 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
         by_priors = self.priors is not None and self.solver != "svd"
         return not (by_priors or self.shrinkage == "auto" or self.covariance_estimator is not None)
 
+    def _needs(self) -> set[str]:
+        return {"within"} if self._one_pass_suffices() else set()
+
     def _fit_to(self, source: Source, y: Any) -> None:
-        self.classes_, codes = labels = open_labels(y)
         self._dtype = source.result_dtype
-        source = source.gathered(max_held_rows(source))
-        if source.one_pass and not self._one_pass_suffices():
-            raise ValueError(
-                "These settings read X more than once. Pass a function that returns a new iterator."
-            )
+        source = gathered(source, max_held_rows(source))
+        if not self._one_pass_suffices():
+            require_many_passes(source, "LDA with these settings")
         # With few rows, their residuals stand in for a covariance that would be much larger.
         few = (
             isinstance(source, Table)
@@ -118,19 +121,26 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
             and 32 * source.n_rows * source.columns.width <= memory_limit()
         )
         few = few and self._one_pass_suffices() and not self.shrinkage
-        self._moments = moments = ClassMoments.of_source(source, codes, len(self.classes_), pooled=not few)
         self._residuals = None
+        if not few and self._one_pass_suffices():
+            labelled = Labelled.of_source(source, y, pooled=True)
+            self.classes_, self._moments = labelled.classes, labelled.moments
+            require_two_classes(self.classes_)
+            return self._solve()
+        self.classes_, codes = labels = open_labels(y)
+        self._moments = moments = ClassMoments.of_source(source, codes, len(self.classes_), pooled=not few)
         if few:
             rows = dense(load_columns(source, why="LDA of wide data"))
             self._residuals = rows - moments.centre.coarse[codes] - moments.centre.fine[codes]
-        self._solve(*(() if self._one_pass_suffices() else self._class_covariances(source, labels)))
+        self._solve(*(() if few else self._class_covariances(source, labels)))
 
     @available_if(_one_pass_suffices)
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Add rows, and solve once every class has been seen. A first call that lacks one lists `classes`."""
         first = not self.__sklearn_is_fitted__()
-        with self._fitting(X, reset=first) as source:
-            found, codes = open_labels(y, at_least=1)
+        with self._fitting(X, y, reset=first) as (source, y):
+            labelled = Labelled.of_source(source, y, pooled=True)
+            found = labelled.classes
             if first:
                 self.classes_, self._dtype = (
                     open_labels(found if classes is None else classes).classes,
@@ -142,11 +152,10 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
                 )
             if (unknown := found[~np.isin(found, self.classes_)]).size:
                 raise ValueError(f"y holds {unknown[0]!r}, which is not in the classes of the first call.")
-            moments = ClassMoments.of_source(
-                source, self.classes_.searchsorted(found)[codes], len(self.classes_), True
-            )
+            moments = labelled.over(self.classes_)
             self._moments, self._residuals = moments if first else self._pooled() + moments, None
-            if self._moments.counts.all() and self._moments.counts.sum() > len(self.classes_):
+            counts, (_, offsets) = self._moments.counts, self._moments.offsets()
+            if counts.all() and counts.sum() > len(counts) and (self._moments.squares.any() or offsets.any()):
                 self._solve()
         return self
 
@@ -262,7 +271,9 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
     def _require_solved(self) -> None:
         self._require_fitted()
         if "coef_" not in vars(self):
-            raise NotFittedError("partial_fit has not yet seen every class, and more rows than classes.")
+            raise NotFittedError(
+                "partial_fit has not yet seen every class, more rows than classes, and a column that varies."
+            )
 
     @property
     def within_scatter_(self) -> NDArray[Any]:
@@ -294,7 +305,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def _scores(self, X: Any) -> NDArray[Any]:
-        scores = self.decision_function(X)
+        scores = np.asarray(self.decision_function(X))
         return (
             np.column_stack([np.minimum(-scores, 0), np.minimum(scores, 0)]) if scores.ndim == 1 else scores
         )
@@ -303,6 +314,11 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
         """Return the most probable class of each row."""
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows whose class is predicted right."""
+        source, y = open_with_target(X, y, self._wanted_again())
+        return super().score(source, open_target(y), sample_weight)
 
     def predict_proba(self, X: Any) -> NDArray[Any]:
         """Return the probability of each class."""

@@ -96,7 +96,7 @@ class PCA(PrincipalComponents):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit on any source. `y` is ignored; a `sample_weight` of 2 counts a row twice."""
-        with self._fitting(X) as source:
+        with self._fitting(X, y) as (source, _):
             request = Request(self.n_components, source.result_dtype, self.standardize, self.whiten)
             self._adopt(principal_axes(source, request, open_weights(sample_weight)))
         return self

@@ -18,6 +18,7 @@ from fastfeat.linalg._centre import Centre
 class LinearTransformer(ClassNamePrefixFeaturesOutMixin, Transformer):
     """A transformer with one output for each row of `components_`, and a way back."""
 
+    _affine = "matrix"
     components_: Any
 
     def _block_inverse(self) -> Affine:
@@ -28,18 +29,15 @@ class LinearTransformer(ClassNamePrefixFeaturesOutMixin, Transformer):
         self.mean_ = self._exact_mean.coarse.copy()
 
     def _centre(self) -> Centre:
-        """Return `mean_`, with the digits that it has no room for unless the user has changed it."""
-        mean, exact = np.asarray(self.mean_), self._exact_mean
-        if mean.tobytes() == exact.coarse.tobytes():
-            return exact
-        return Centre(np.full(exact.fine.shape, mean, np.float64), np.zeros_like(exact.fine))
+        return self._exact_mean.unless_changed(self.mean_)
 
     def inverse_transform(self, X: Any, out: Any = None) -> Any:
         """Map transformed rows, from any source, back to the original columns. `out` is as in `transform`."""
         self._require_fitted()
         source, step = open_source(X), self._block_inverse()
         Columns(step.n_inputs).check(source.columns, f"{type(self).__name__}.inverse_transform")
-        return transform_rows(source, step, step.width, out, label="Inverse transform")
+        names = vars(self).get("feature_names_in_")
+        return transform_rows(source, step, step.width, out, label="Inverse transform", names=lambda: names)
 
     @property
     def _n_features_out(self) -> int:

@@ -8,6 +8,7 @@ from fastfeat.decomposition._by_passes import by_passes
 from fastfeat.decomposition._centred_rows import fits_as_sparse_rows
 from fastfeat.decomposition._spectrum import Request, Spectrum
 from fastfeat.io._source import Source, Table
+from fastfeat.io._streams import gathered
 from fastfeat.linalg._krylov import full_width
 from fastfeat.stats._scatter import matrix_work_bytes
 
@@ -18,7 +19,7 @@ _DIRECT_ORDER_DENSE, _DIRECT_ORDER_SPARSE = 600, 200
 def principal_axes(source: Source, request: Request, weights: Weights = None) -> Spectrum:
     width = source.columns.width
     request.check_count(width)
-    source = source.gathered(max_held_rows(source))
+    source = gathered(source, max_held_rows(source))
     is_wide = isinstance(source, Table) and source.n_rows < width
     order = source.n_rows if isinstance(source, Table) and is_wide else width
     if weights is None:

@@ -52,6 +52,9 @@ class Whitening(LinearTransformer):
     def __init__(self, method: str = "zca") -> None:
         self.method = method
 
+    def _needs(self) -> set[str]:
+        return {"scatter"}
+
     def _fit(self, source: Source) -> None:
         width, dtype = source.columns.width, source.result_dtype
         if self.method == "zca":

@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastfeat._passes import load_columns, summarize
+from fastfeat._passes import load_columns
 from fastfeat.exceptions import warn
-from fastfeat.feature_selection._scores import f_classif
+from fastfeat.feature_selection._information_gain import information_gain
+from fastfeat.feature_selection._scores import f_classif, f_regression, r_regression
 from fastfeat.feature_selection._selector import Selector
-from fastfeat.io._source import Source
-from fastfeat.io._targets import open_target
-from fastfeat.stats._columns import PresentMoments
+from fastfeat.io._source import Source, Wanted
+from fastfeat.io._targets import has_several_columns, open_target
+from fastfeat.stats._columns import ColumnMoments, finite_squares
 
 
 class VarianceThreshold(Selector):
@@ -41,9 +42,11 @@ class VarianceThreshold(Selector):
     def __init__(self, threshold: float = 0.0) -> None:
         self.threshold = threshold
 
+    def _needs(self) -> set[str]:
+        return {"columns"}
+
     def _fit_to(self, source: Source, y: Any) -> None:
-        moments = summarize(source, PresentMoments.of_block, label="Variances")
-        self.variances_ = moments.squares / np.where(moments.counts > 0, moments.counts, np.nan)
+        self.variances_ = finite_squares(ColumnMoments.of_source(source), source).variances
         if not self._get_support_mask().any():
             why = " (X contains only one sample)" * (source.n_rows == 1)
             raise ValueError(f"No feature in X meets the variance threshold {self.threshold:.5f}{why}")
@@ -61,13 +64,22 @@ class VarianceThreshold(Selector):
 class _ByScore(Selector):
     score_func: Callable[..., Any]
 
+    def _needs(self) -> set[str]:
+        if self.score_func is f_classif:
+            return {"classes"}
+        return {"target"} if self.score_func in (f_regression, r_regression) else set()
+
+    def _wanted(self, fitted: bool) -> Wanted:
+        function = getattr(self.score_func, "func", self.score_func)
+        return super()._wanted(fitted)._replace(either=function is information_gain)
+
     def _fit_to(self, source: Source, y: Any) -> None:
         function = self.score_func
         if _module_of(function).startswith("fastfeat."):
             result = function(source, y)
         else:
             rows = load_columns(source, why="A score function from outside fastfeat")
-            result = function(rows, y if y is None or np.ndim(y) == 2 else open_target(y))
+            result = function(rows, y if y is None or has_several_columns(y) else open_target(y))
         scores, p_values = (
             result
             if isinstance(result, tuple | list) and len(result) == 2 and np.ndim(result[0])

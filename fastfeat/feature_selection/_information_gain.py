@@ -1,29 +1,26 @@
 """Information gain of categories and binned numbers, streamed."""
 
 import hashlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr
 
 from fastfeat._config import require_memory
-from fastfeat._passes import summarize_rows
+from fastfeat._passes import require_many_passes, summarize_rows
 from fastfeat.exceptions import NotFiniteError
-from fastfeat.io._scan import open_source
-from fastfeat.io._source import FLOAT64, Block, dense
-from fastfeat.io._targets import open_labels
+from fastfeat.io._source import FLOAT64, Block, Blocks, Source, Wanted, dense
+from fastfeat.io._targets import open_labels, open_with_target
 from fastfeat.stats._subsets import Several
 
 
 def information_gain(X: Any, y: Any, *, bins: int = 10, categorical: Any = ()) -> NDArray[Any]:
     """Return the bits of entropy in the classes `y` that knowing each column removes.
 
-    Text columns of frames, the `categorical` ones and those of at most `bins` distinct values are taken as
+    Text columns, the `categorical` ones and those of at most `bins` distinct values are taken as
     they are, in one pass. Any other is cut into `bins` of equal width, which takes a second pass. Missing is
     a category of its own.
 
@@ -43,9 +40,9 @@ def information_gain(X: Any, y: Any, *, bins: int = 10, categorical: Any = ()) -
     """
     if not (isinstance(bins, Integral) and bins >= 2):
         raise ValueError(f"bins must be an integer of at least 2; got {bins!r}.")
+    source, y = open_with_target(X, y, Wanted(either=True))
     classes, codes = open_labels(y)
-    text: set[int] = set()
-    source = open_source(_with_numbers_for_text(X, text))
+    source, text = _with_numbers_for_text(source)
     width = source.columns.width
     chosen = text | set(source.columns.positions(categorical))
 
@@ -65,11 +62,7 @@ def information_gain(X: Any, y: Any, *, bins: int = 10, categorical: Any = ()) -
     )
     tables = [counts.table for counts in seen]
     if ranges := {j: counts for j, counts in enumerate(seen) if counts.table is None}:
-        if source.one_pass:
-            raise ValueError(
-                f"Binning {source.columns.label(min(ranges))} takes a second pass, but an iterator can be read "
-                "only once. Pass a function that returns a new iterator."
-            )
+        require_many_passes(source, f"Binning {source.columns.label(min(ranges))}")
         binned = summarize_rows(
             source, len(codes), lambda *part: count(*part, ranges), label="Bins", copies=True
         )
@@ -125,24 +118,24 @@ class _Counts:
         return _tabulate(np.nan_to_num(places, nan=bins).astype(np.intp), bins + 1, codes, n_classes)
 
 
-def _with_numbers_for_text(data: Any, text: set[int]) -> Any:
-    """Replace each text in a frame, or a stream of them, by its hash, and note such columns in `text`."""
-    if isinstance(data, Iterator):
-        return (_with_numbers_for_text(chunk, text) for chunk in data)
-    if callable(data):
-        return lambda: _with_numbers_for_text(iter(data()), text)
-    frame = nw.from_native(data, pass_through=True)
-    if not isinstance(frame, nw.DataFrame):
-        return data
-    for position, (name, dtype) in enumerate(frame.schema.items()):
-        if dtype in (nw.String, nw.Categorical, nw.Enum):
-            text.add(position)
-            words = frame.get_column(name).cast(nw.String)
-            known = words.drop_nulls().unique().to_list()
-            hashes = [
-                float(int.from_bytes(hashlib.blake2b(w.encode(), digest_size=7).digest()) >> 3) for w in known
-            ]
-            frame = frame.with_columns(
-                words.replace_strict(known, hashes, default=None, return_dtype=nw.Float64)
-            )
-    return frame.to_native()
+def _with_numbers_for_text(source: Source) -> tuple[Source, set[int]]:
+    """Return a source in which a 53-bit hash stands for each text, which needs no shared table, and those columns."""
+    if source.schema is None:
+        return source, set()
+    from fastfeat.io._arrow import floats, is_number, plain, value_type
+
+    def as_numbers(column: Any) -> NDArray[Any]:
+        if is_number(value_type(column.type)):
+            return floats(column)
+        words = plain(column).dictionary_encode()
+        digests = (
+            hashlib.blake2b(str(word).encode(), digest_size=7).digest()
+            for word in words.dictionary.to_pylist()
+        )
+        hashes = np.array([*(int.from_bytes(digest) >> 3 for digest in digests), np.nan])
+        return hashes[words.indices.fill_null(-1).to_numpy()]
+
+    text = {j for j, kind in enumerate(source.schema.types) if not is_number(value_type(kind))}
+    return source.mapped(
+        lambda table: np.array(list(map(as_numbers, table.columns))).T, Blocks(source.columns)
+    ), text

@@ -93,7 +93,7 @@ class LassoSelector(Selector):
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Fit on any source. With `groups`, one a row, a number of folds never splits a group."""
-        with self._fitting(X) as source, serial_blas():
+        with self._fitting(X, y) as (source, y), serial_blas():
             require_rows(source)
             y, width = open_target(y), self.n_features_in_
             check_same_length(len(y), source.n_rows)

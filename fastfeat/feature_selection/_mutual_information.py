@@ -15,9 +15,8 @@ from fastfeat._passes import check_same_length, load_columns, require_finite, re
 from fastfeat._progress import Progress
 from fastfeat._threads import map_ordered
 from fastfeat.io._arrays import table_of
-from fastfeat.io._scan import open_source
-from fastfeat.io._source import ALL, FLOAT64, Table, dense
-from fastfeat.io._targets import open_labels, open_numbers
+from fastfeat.io._source import ALL, FLOAT64, Source, Table, dense
+from fastfeat.io._targets import open_labels, open_numbers, open_with_target
 from fastfeat_kernels.selection.neighbours import BATCH, class_radii, count_within, joint_radii
 
 _JITTER = 1e-10  # of the spread: enough to break ties, which the estimates cannot take
@@ -58,6 +57,7 @@ def mutual_info_classif(
     >>> ff.mutual_info_classif(*load_iris(return_X_y=True)).round(1)
     array([0.5, 0.3, 1. , 1. ])
     """
+    X, y = open_with_target(X, y)
     codes = open_labels(y).codes
     estimate = _Estimates(len(codes), n_neighbors, random_state)
     return _by_column(
@@ -88,6 +88,7 @@ def mutual_info_regression(
     >>> int(ff.mutual_info_regression(*load_diabetes(return_X_y=True)).argmax())
     2
     """
+    X, y = open_with_target(X, y)
     target = open_numbers(y)
     estimate = _Estimates(len(target), n_neighbors, random_state)
     varies = target.size > 0 and target.min() < target.max()
@@ -106,13 +107,12 @@ def mutual_info_regression(
 
 
 def _by_column(
-    X: Any,
+    source: Source,
     n_rows: int,
     discrete: Any,
     of_categories: Callable[[Any], float],
     of_values: Callable[[Any], float],
 ) -> NDArray[Any]:
-    source = open_source(X)
     table = (
         source
         if isinstance(source, Table)

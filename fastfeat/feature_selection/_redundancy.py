@@ -9,15 +9,14 @@ from numpy.typing import NDArray
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastfeat._config import memory_limit, require_memory
-from fastfeat._passes import summarize, summarize_rows
+from fastfeat._passes import summarize
 from fastfeat.feature_selection._scores import anova, f_of_correlations
 from fastfeat.feature_selection._selector import Selector
-from fastfeat.io._source import Block, Source, dense
-from fastfeat.io._targets import holds_classes, open_labels, open_numbers, open_target
-from fastfeat.stats._classes import ClassMoments
+from fastfeat.io._source import Source, dense
+from fastfeat.io._targets import holds_classes, open_target
 from fastfeat.stats._columns import TargetProducts
+from fastfeat.stats._known import Known
 from fastfeat.stats._scatter import Scatter, matrix_work_bytes
-from fastfeat.stats._subsets import Several
 
 _LEAST_REDUNDANCY = 1e-3  # keeps the quotient finite
 
@@ -45,6 +44,9 @@ class CorrelationFilter(Selector):
 
     def __init__(self, threshold: float = 0.95) -> None:
         self.threshold = threshold
+
+    def _needs(self) -> set[str]:
+        return {"scatter"}
 
     def _fit_to(self, source: Source, y: Any) -> None:
         scatter = Scatter.of_source(source)
@@ -120,26 +122,17 @@ class MRMR(Selector):
 
     def _relevance(self, source: Source, y: NDArray[Any], with_scatter: bool) -> tuple[NDArray[Any], Any]:
         classifies = holds_classes(y) if self.task == "auto" else self.task == "classification"
-        classes, target = open_labels(y) if classifies else ((), open_numbers(y))
-
-        def of_block(block: Block, rows: slice) -> Several:
-            own = (
-                ClassMoments.of_block(block, target[rows], len(classes))
-                if classifies
-                else TargetProducts.of_block(block, target[rows])
-            )
-            return Several([own, Scatter.of_block(block) if with_scatter else 0])
-
-        n_bytes = 8 * source.columns.width**2 * with_scatter
-        summary, scatter = summarize_rows(
-            source, len(y), of_block, label="Relevance", summary_bytes=n_bytes, copies=True
-        )
-        return anova(summary)[0] if classifies else f_of_correlations(
-            np.nan_to_num(summary.correlations()), len(y) - 2
-        ), scatter
+        needs = {"classes" if classifies else "target"} | ({"scatter"} if with_scatter else set())
+        known = Known.of_source(source, y, needs)
+        if known.classes:
+            return anova(known.classes)[0], known.scatter
+        assert known.target
+        return f_of_correlations(np.nan_to_num(known.target.correlations()), len(y) - 2), known.scatter
 
 
 def _correlations_by_passes(source: Source) -> Callable[[int], NDArray[Any]]:
+    source.will_reread()
+
     def with_column(column: int) -> NDArray[Any]:
         summary = summarize(
             source,

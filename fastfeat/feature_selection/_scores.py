@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc, fdtrc
 
-from fastfeat._passes import summarize_rows
-from fastfeat.io._scan import open_source
+from fastfeat._passes import summarize_with_target
 from fastfeat.io._source import Block, Source
-from fastfeat.io._targets import open_labels, open_numbers
-from fastfeat.stats._classes import ClassMoments
+from fastfeat.io._targets import open_with_target, require_two_classes
+from fastfeat.stats._classes import Labelled
 from fastfeat.stats._columns import TargetProducts
 
 ScoresAndPValues = tuple[NDArray[Any], NDArray[Any]]
@@ -25,12 +24,14 @@ def f_classif(X: Any, y: Any) -> ScoresAndPValues:
     >>> ff.f_classif([[1, 7], [2, 7], [5, 7], [6, 7]], ["a", "a", "b", "b"])[0]
     array([32.,  0.])
     """
-    source, (classes, codes) = open_source(X), open_labels(y)
-    scores, p_values = anova(ClassMoments.of_source(source, codes, len(classes)))
+    source, y = open_with_target(X, y)
+    scores, p_values = anova(Labelled.of_source(source, y))
     return scores.astype(source.result_dtype), p_values
 
 
-def anova(moments: ClassMoments) -> ScoresAndPValues:
+def anova(labelled: Labelled) -> ScoresAndPValues:
+    require_two_classes(labelled.classes)
+    moments = labelled.moments
     n_between, n_within = len(moments.counts) - 1, moments.counts.sum() - len(moments.counts)
     if n_within < 1:
         raise ValueError("The number of samples must be more than the number of classes.")
@@ -49,7 +50,7 @@ def r_regression(X: Any, y: Any, *, center: bool = True, force_finite: bool = Tr
     >>> ff.r_regression([[1, 7], [2, 7], [3, 7]], [6, 4, 2]).round(6)
     array([-1.,  0.])
     """
-    source = open_source(X)
+    source, y = open_with_target(X, y)
     correlations, _ = _correlations(source, y, center)
     return (np.nan_to_num(correlations) if force_finite else correlations).astype(source.result_dtype)
 
@@ -65,7 +66,7 @@ def f_regression(X: Any, y: Any, *, center: bool = True, force_finite: bool = Tr
     >>> ff.f_regression([[1], [2], [3], [4]], [1, 3, 2, 4])[0].round(3)
     array([3.556])
     """
-    source = open_source(X)
+    source, y = open_with_target(X, y)
     correlations, n_rows = _correlations(source, y, center)
     scores = f_of_correlations(
         np.nan_to_num(correlations) if force_finite else correlations, n_rows - 1 - center
@@ -82,22 +83,17 @@ def f_of_correlations(correlations: NDArray[Any], freedom: int) -> NDArray[Any]:
 
 
 def _correlations(source: Source, y: Any, center: bool) -> tuple[NDArray[Any], int]:
-    target = open_numbers(y)
-    summary = summarize_rows(
-        source,
-        len(target),
-        lambda block, rows: TargetProducts.of_block(block, target[rows]),
-        label="Correlations",
-        copies=True,
-    )
+    summary = TargetProducts.of_source(source, y)
+    n_rows = summary.n_rows
     if center:
-        return summary.correlations(), len(target)
-    x_norms, y_norm = (np.sqrt(s.squares + s.n_rows * s.mean**2) for s in (summary.columns, summary.target))
+        return summary.correlations(), n_rows
+    x_mean, y_mean = np.add(*summary.columns.centre), np.add(*summary.target.centre)
+    norms = np.sqrt(summary.columns.squares + n_rows * x_mean**2) * np.sqrt(
+        summary.target.squares + n_rows * y_mean**2
+    )
     with np.errstate(invalid="ignore"):
-        cosines = (
-            (summary.products + len(target) * summary.columns.mean * summary.target.mean) / x_norms / y_norm
-        )
-    return np.clip(cosines, -1, 1), len(target)
+        cosines = (summary.products + n_rows * x_mean * y_mean) / norms
+    return np.clip(cosines, -1, 1), n_rows
 
 
 def chi2(X: Any, y: Any) -> ScoresAndPValues:
@@ -109,20 +105,22 @@ def chi2(X: Any, y: Any) -> ScoresAndPValues:
     >>> ff.chi2([[3, 1], [0, 1]], [0, 1])[0]
     array([3., 0.])
     """
-    source, (classes, codes) = open_source(X), open_labels(y)
+    source, y = open_with_target(X, y)
 
-    def of_block(block: Block, rows: slice) -> ClassMoments:
-        moments = ClassMoments.of_block(block, codes[rows], len(classes))
+    def of_block(block: Block, labels: NDArray[Any]) -> Labelled:
+        summary = Labelled.of_block(block, labels)
         if block.min() < 0:
             row, column = (int(found[0]) for found in (block < 0).nonzero())
             raise ValueError(
-                f"Input X must be non-negative for chi2, but {source.columns.label(column)}, row "
-                f"{rows.start + row} is {block[row, column]}."
+                f"Input X must be non-negative for chi2, but {source.columns.label(column)} holds {block[row, column]}."
             )
-        return moments
+        return summary
 
-    n_bytes = 24 * len(classes) * source.columns.width
-    moments = summarize_rows(source, len(codes), of_block, label="Counts", summary_bytes=n_bytes)
+    labelled = summarize_with_target(
+        source, y, of_block, label="Counts", summary_bytes=240 * source.columns.width
+    )
+    require_two_classes(classes := labelled.classes)
+    moments = labelled.moments
     centre, offsets = moments.offsets()
     mean = np.add(*centre)
     scores = np.einsum("i,ij->j", moments.counts, offsets**2) / np.where(mean > 0, mean, np.inf)

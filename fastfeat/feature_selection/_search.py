@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastfeat.feature_selection._evaluation.scorers import Scorer
 from fastfeat.feature_selection._evaluation.task import Candidates
-from fastfeat.io._sinks import atomic_file
+from fastfeat.io._atomic import atomic_file
 
 Step = dict[str, Any]
 Unit = tuple[int, ...]  # columns that move together

@@ -2,48 +2,45 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 from sklearn.feature_selection import SelectorMixin
 
 from fastfeat._base import SupervisedTransformer
-from fastfeat._passes import require_finite
-from fastfeat.exceptions import NotFiniteError, warn
-from fastfeat.io._arrays import is_sparse
-from fastfeat.io._source import Block, Source, dense
+from fastfeat._results import BlockMap, sparse_map
+from fastfeat.exceptions import warn
+from fastfeat.io._source import Blocks, Columns, Source, Wanted
+from fastfeat.linalg._column_map import Take
 
 
 class Selector(SupervisedTransformer, SelectorMixin):
     """A subclass sets `support_`, or overrides `_get_support_mask`."""
 
+    _affine = "columns"
     support_: NDArray[Any]
 
     def _get_support_mask(self) -> NDArray[Any]:
         self._require_fitted()
         return self.support_
 
-    def _block_transform(self) -> "_Take":
-        return _Take(np.flatnonzero(self._get_support_mask()), self.__sklearn_tags__().input_tags.allow_nan)
+    def _wanted(self, fitted: bool) -> Wanted:
+        return Wanted(sparse=fitted)
 
-    def _transform(self, source: Source, original: Any, out: Any) -> Any:
+    def _block_transform(self) -> Take:
+        return Take(self._get_support_mask(), self.__sklearn_tags__().input_tags.allow_nan)
+
+    def _block_map(self, source: Source) -> BlockMap | None:
         if not self._get_support_mask().any():
             warn(
                 "No features were selected: either the data is too noisy or the selection test too strict.",
                 UserWarning,
             )
-        if out is None and is_sparse(original):
-            rows, step = original.tocsr(), self._block_transform()
-            if not step.allow_nan:
-                require_finite(rows, source)
-            return rows[:, step.columns]
-        return super()._transform(source, original, out)
-
-
-class _Take:
-    def __init__(self, columns: NDArray[Any], allow_nan: bool) -> None:
-        self.columns, self.width, self.allow_nan = columns, len(columns), allow_nan
-
-    def __call__(self, block: Block, out: NDArray[Any]) -> None:
-        if not (self.allow_nan or np.isfinite(block if isinstance(block, np.ndarray) else block.data).all()):
-            raise NotFiniteError
-        out[:] = dense(block[:, self.columns])
+        if source.schema is not None:
+            kept, names = self.get_support(indices=True).tolist(), tuple(self.get_feature_names_out())
+            schema = source.schema.empty_table().select(kept).schema
+            return BlockMap(
+                lambda table: table.select(kept), Blocks(Columns(len(kept), names), schema=schema)
+            )
+        if not source.stored_sparse:
+            return None
+        take = self._block_transform()
+        return sparse_map(take.of_stored, take.width, source)

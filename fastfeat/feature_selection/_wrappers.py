@@ -20,8 +20,8 @@ from fastfeat.feature_selection._evaluation.scorers import CRITERIA, Scorer, Tra
 from fastfeat.feature_selection._evaluation.task import Candidates
 from fastfeat.feature_selection._search import Search, Step, Unit, first_best, resume, save_checkpoint
 from fastfeat.feature_selection._selector import Selector
-from fastfeat.io._scan import open_source
 from fastfeat.io._source import Columns, Source
+from fastfeat.io._targets import open_with_target
 
 _PENALISED = ("aic", "bic", "cp", "adjusted_r2")
 _BATCH = 256  # subsets scored at a time
@@ -48,7 +48,7 @@ def score_subsets(
     >>> ff.score_subsets(LinearRegression(), *load_diabetes(return_X_y=True), [[2], [2, 8]]).round(2)
     array([0.32, 0.44])
     """
-    source = open_source(X)
+    source, y = open_with_target(X, y)
     moves = [tuple(sorted(set(source.columns.positions(list(subset))))) for subset in subsets]
     if not all(moves):
         raise ValueError("Every subset needs at least one column.")
@@ -91,7 +91,7 @@ class _Wrapper(MetaEstimatorMixin, Selector):
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Search on any source. With `groups`, one a row, a number of folds never splits a group."""
-        with self._fitting(X) as source:
+        with self._fitting(X, y) as (source, y):
             if self.n_features_in_ < 2:
                 raise ValueError("X has 1 feature(s), so there is nothing to select.")
             options = {

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastfeat.image._bank_plan import BankPlan
 from fastfeat.image._correlation_plans import cheapest_plan
-from fastfeat.image._driver import apply, slide
+from fastfeat.image._driver import slide
 from fastfeat.image._geometry import Axis, pair
-from fastfeat.image._pictures import Layout, open_pictures
+from fastfeat.image._pictures import Layout
 from fastfeat.image._plan import Plan
 
 Pair = int | tuple[int, int]
@@ -203,11 +203,8 @@ def conv2d(
     >>> ff.image.conv2d(np.ones((5, 1, 28, 28)), np.ones((8, 1, 3, 3)), activation="relu", pool=2).shape
     (5, 8, 13, 13)
     """
-    pictures = open_pictures(images)
-    layout = Layout.of(pictures.shape, pictures.dtype, None)
-    dtype = out.dtype if isinstance(out, np.ndarray) else None
-    plan = plan_bank(layout, dtype, kernels, bias, stride, padding, dilation, groups, activation, pool)
-    return apply(plan, pictures, out)
+    options = np.array(kernels), bias, stride, padding, dilation, groups, activation, pool  # never remembered
+    return slide(images, None, None, out, plan_bank, *options)
 
 
 def plan_bank(

@@ -25,8 +25,10 @@ from fastfeat.image._pictures import (
     runs,
 )
 from fastfeat.image._plan import Plan, converted
+from fastfeat.io._atomic import atomic_file, writable_path
 from fastfeat.io._npy import NpyWriter
-from fastfeat.io._sinks import atomic_file, out_path
+from fastfeat.io._paths import npy_path
+from fastfeat.io._scan import is_dask
 from fastfeat.io._source import refuse_overlap
 
 Planner = Callable[..., Plan]  # (layout, dtype, *options)
@@ -48,6 +50,12 @@ class _Band(NamedTuple):
 
 def slide(image: Any, channel_axis: int | None, dtype: Any, out: Any, planner: Planner, *options: Any) -> Any:
     """Apply the plan that `planner` makes for this image, which is remembered for the next one like it."""
+    if type(image) is not np.ndarray and is_dask(image):
+        from fastfeat.image._chunks import slide_lazily
+
+        return slide_lazily(
+            image, lambda *form: planner(Layout.of(*form, channel_axis), dtype, *options), out
+        )
     pictures: Any = image if type(image) is np.ndarray else open_pictures(image)
     if dtype is None and isinstance(out, np.ndarray):
         dtype = out.dtype
@@ -89,7 +97,7 @@ def _require_room(plan: Plan) -> None:
 
 def apply(plan: Plan, pictures: Pictures, out: Any) -> Any:
     if isinstance(out, str | os.PathLike):
-        path = out_path(out)
+        path = writable_path(npy_path(out))
         refuse_overlap(path, origin_of(pictures))
         with atomic_file(path) as file:
             _fill(

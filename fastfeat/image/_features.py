@@ -22,8 +22,7 @@ from fastfeat.image._driver import apply
 from fastfeat.image._patches import PatchTable
 from fastfeat.image._pictures import Layout
 from fastfeat.image._plan import Plan
-from fastfeat.io._scan import open_source
-from fastfeat.io._source import Block, Source, dense
+from fastfeat.io._source import Block, Source, Wanted, dense
 from fastfeat.stats._scatter import Scatter
 
 
@@ -95,8 +94,8 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, Transformer):
         self.activation = activation
         self.pool = pool
 
-    def _open(self, X: Any) -> Source:
-        return open_source(X, flatten=True)
+    def _wanted(self, fitted: bool) -> Wanted:
+        return Wanted(flatten=True)
 
     def _fit(self, source: Source) -> None:
         self.image_shape_ = self._image_shape(source)
@@ -144,8 +143,8 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, Transformer):
             )
         return shape
 
-    def _open_fitted(self, X: Any) -> Source:
-        source = super()._open_fitted(X)
+    def _with_same_columns(self, source: Source) -> Source:
+        super()._with_same_columns(source)
         if len(source.row_shape) > 1 and source.row_shape != self.image_shape_:
             raise ValueError(
                 f"ConvFeatures was fitted on images of shape {self.image_shape_}; got {source.row_shape}."

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat.io._npy import NpyFile
-from fastfeat.io._scan import npy_path
+from fastfeat.io._paths import npy_path
 from fastfeat.io._source import FLOAT32, FLOAT64
 
 Pictures = NDArray[Any] | NpyFile

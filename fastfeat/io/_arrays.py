@@ -35,6 +35,10 @@ class ArrayTable(Table):
     def __init__(self, array: Any, flatten: bool = False) -> None:
         super().__init__(tuple(array.shape), array.dtype, flatten=flatten)
         self.origin, self.in_memory = array, type(array) is np.ndarray
+        self.column_major = (
+            isinstance(array, np.ndarray) and array.strides[0] == array.itemsize < array.strides[-1]
+        )
+        self.min_block_rows = (getattr(array, "chunks", None) or (1,))[0]  # HDF5 and Zarr decode whole chunks
         self.copies = not (
             isinstance(array, np.ndarray)
             and array.dtype == self.dtype
@@ -50,7 +54,7 @@ class ArrayTable(Table):
 class SparseTable(Table):
     in_memory = stored_sparse = True
 
-    def __init__(self, matrix: Any) -> None:
+    def __init__(self, matrix: Any, stays_sparse: bool = False) -> None:
         from scipy.sparse import csc_array, csr_array
 
         super().__init__(matrix.shape, matrix.dtype)
@@ -60,7 +64,7 @@ class SparseTable(Table):
         else:
             require_memory(copy_bytes * (matrix.format != "csr"), "Converting X to CSR", "Pass it as CSR")
             self._matrix = csr_array(matrix)
-        self.sparse = self._matrix.nnz <= _SPARSE_DENSITY * self.n_rows * self.columns.width
+        self.sparse = stays_sparse or self._matrix.nnz <= _SPARSE_DENSITY * self.n_rows * self.columns.width
 
     @property
     def row_bytes(self) -> int:
@@ -95,8 +99,14 @@ def is_sparse(data: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
 
 
+def is_records(data: Any) -> bool:
+    return "pyarrow" in sys.modules and isinstance(data, sys.modules["pyarrow"].Table)
+
+
 def stack(blocks: Sequence[Block]) -> Block:
     """Return the blocks, one under the other, in memory of their own."""
+    if is_records(blocks[0]):
+        return sys.modules["pyarrow"].concat_tables(blocks, promote_options="permissive")
     if all(map(is_sparse, blocks)):
         return sys.modules["scipy.sparse"].vstack(blocks, format="csr")
     return np.concatenate([dense(block) for block in blocks])
@@ -104,3 +114,7 @@ def stack(blocks: Sequence[Block]) -> Block:
 
 def table_of(block: Block) -> Table:
     return SparseTable(block) if is_sparse(block) else ArrayTable(block)
+
+
+def bytes_of(block: Block) -> int:
+    return block.data.nbytes + block.indices.nbytes if is_sparse(block) else block.nbytes

@@ -17,28 +17,40 @@ from fastfeat.io._source import (
     Block,
     Columns,
     Table,
+    Wanted,
     block_dtype,
     refuse_overlap,
 )
 
 
-def open_frame(data: Any, wanted: Sequence[int | str] | None) -> Table | None:
+def open_frame(data: Any, wanted: Wanted) -> Table | None:
     """Return `data` as a source, or None if it is not a frame."""
-    if nw.dependencies.is_pandas_dataframe(data):
-        return _PandasTable(data, wanted)
-    frame = nw.from_native(data, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
-        raise TypeError(
-            "A lazy frame cannot be read directly. Collect it, or pass an iterator of its batches."
-        )
-    return _NarwhalsTable(frame, wanted) if isinstance(frame, nw.DataFrame) else None
+    is_pandas = nw.dependencies.is_pandas_dataframe(data)
+    frame = data if is_pandas else nw.from_native(data, pass_through=True)
+    if not (is_pandas or isinstance(frame, nw.DataFrame)):
+        return None
+    columns = wanted.columns
+    if any(name in frame.columns for name in wanted.without):
+        columns = wanted.positions(Columns(frame.shape[1], tuple(frame.columns)))
+    return (_PandasTable if is_pandas else _NarwhalsTable)(frame, columns)
 
 
-def _not_numbers(name: Any, reason: object) -> ValueError:
+def not_numbers(name: Any, reason: object) -> ValueError:
     return ValueError(
         f"Column {name!r} must hold numbers ({reason}). "
         "Encode it, or leave it out with fastfeat.scan(X, columns=...)."
     )
+
+
+def pandas_names(frame: Any) -> tuple[str, ...] | None:
+    names = tuple(frame.columns.tolist())
+    kinds = {isinstance(name, str) for name in names}
+    if len(kinds) == 2:
+        raise TypeError(
+            "Column names must be all strings or none, so that they can be checked later. "
+            "Convert them with X.columns = X.columns.astype(str)."
+        )
+    return names if kinds == {True} else None
 
 
 def _common(dtypes: set[np.dtype[Any]]) -> np.dtype[Any]:
@@ -48,7 +60,7 @@ def _common(dtypes: set[np.dtype[Any]]) -> np.dtype[Any]:
 class _PandasTable(Table):
     """Not through narwhals, which visits every column where pandas hands over whole blocks without a copy."""
 
-    in_memory = True
+    in_memory = column_major = True
     min_block_rows = COLUMN_RUN
 
     def __init__(self, frame: Any, wanted: Sequence[int | str] | None) -> None:
@@ -56,31 +68,20 @@ class _PandasTable(Table):
             for position, label in enumerate(frame.columns):
                 if isinstance(label, Integral) and label != position and label in wanted:
                     raise ValueError(f"Column {label} could be a label or a position. Select it in pandas.")
-            frame = frame.iloc[:, Columns(frame.shape[1], self._names(frame)).positions(wanted)]
+            frame = frame.iloc[:, Columns(frame.shape[1], pandas_names(frame)).positions(wanted)]
         column_dtypes = frame.dtypes.tolist()
         stored = set(column_dtypes)
         nullable = not all(isinstance(dtype, np.dtype) and dtype.kind != "O" for dtype in stored)
         for dtype in stored:
             if dtype.kind not in "biufc" and dtype != np.dtype(object):
-                raise _not_numbers(frame.columns[column_dtypes.index(dtype)], f"its dtype is {dtype}")
+                raise not_numbers(frame.columns[column_dtypes.index(dtype)], f"its dtype is {dtype}")
         dtype = _common({block_dtype(getattr(d, "numpy_dtype", getattr(d, "subtype", d))) for d in stored})
-        super().__init__(frame.shape, FLOAT64 if nullable and dtype == UINT8 else dtype, self._names(frame))
+        super().__init__(frame.shape, FLOAT64 if nullable and dtype == UINT8 else dtype, pandas_names(frame))
         self._frame = frame
         self._arrays = [(name, column.array) for name, column in frame.items()] if nullable else []
 
     def protect_from(self, out: Any) -> None:
         refuse_overlap(out, self.read(slice(1)))  # a view, if the frame wraps an array
-
-    @staticmethod
-    def _names(frame: Any) -> tuple[str, ...] | None:
-        names = tuple(frame.columns.tolist())
-        kinds = {isinstance(name, str) for name in names}
-        if len(kinds) == 2:
-            raise TypeError(
-                "Column names must be all strings or none, so that they can be checked later. "
-                "Convert them with X.columns = X.columns.astype(str)."
-            )
-        return names if kinds == {True} else None
 
     def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
         if not self._arrays:
@@ -93,12 +94,12 @@ class _PandasTable(Table):
                     raise ValueError("it holds text")
                 block[:, position] = column[rows].to_numpy(self.dtype, na_value=np.nan)
             except (TypeError, ValueError) as error:
-                raise _not_numbers(name, error) from error
+                raise not_numbers(name, error) from error
         return block
 
 
 class _NarwhalsTable(Table):
-    in_memory = True
+    in_memory = column_major = True
     min_block_rows = COLUMN_RUN
 
     def __init__(self, frame: nw.DataFrame[Any], wanted: Sequence[int | str] | None) -> None:
@@ -107,7 +108,7 @@ class _NarwhalsTable(Table):
         schema = frame.schema
         for name, dtype in schema.items():
             if not (dtype.is_numeric() or dtype == nw.Boolean):
-                raise _not_numbers(name, f"its dtype is {dtype}")
+                raise not_numbers(name, f"its dtype is {dtype}")
         stored = {type(dtype) for dtype in schema.values()}
         single = nw.Float32 in stored and stored <= {nw.Float32, nw.UInt8, nw.Boolean}
         super().__init__(frame.shape, FLOAT32 if single else FLOAT64, tuple(schema))
@@ -117,3 +118,13 @@ class _NarwhalsTable(Table):
     def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
         part = self._frame[rows] if columns == ALL else self._frame[rows, columns]
         return as_block((part if self._cast is None else part.select(self._cast)).to_numpy(), self.dtype)
+
+
+def is_all_numbers(data: Any) -> bool:
+    """Return whether the types of a frame or array in memory rule out text and dates."""
+    if nw.dependencies.is_pandas_dataframe(data):
+        return all(dtype.kind in "biufc" for dtype in set(data.dtypes))
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return all(dtype.is_numeric() or dtype == nw.Boolean for dtype in frame.schema.values())
+    return np.asarray(data, None if hasattr(data, "__array__") else object).dtype.kind in "biufc"

@@ -1,22 +1,27 @@
 """Where transformed blocks go: a new array, the user's array, or a file."""
 
-import contextlib
 import os
-import shutil
-import uuid
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._config import require_memory
+from fastfeat.io._atomic import atomic_file, writable_path
 from fastfeat.io._npy import NpyWriter
-from fastfeat.io._scan import npy_path
+from fastfeat.io._paths import TABLE_FORMATS, format_of, unknown_format
 from fastfeat.io._source import Source
 
 Fill = Callable[[NDArray[Any]], None]
+
+
+class Output(NamedTuple):
+    width: int
+    dtype: np.dtype[Any]
+    any_layout: bool = False  # whether the transform can fill columns as well as rows
 
 
 class Sink:
@@ -46,26 +51,29 @@ class Sink:
 
 
 class _ArraySink(Sink):
-    def __init__(self, array: NDArray[Any], width: int, dtype: np.dtype[Any]) -> None:
-        super().__init__(width, dtype)
-        self._array = array
+    def __init__(self, array: Any, output: Output) -> None:
+        super().__init__(output.width, output.dtype)
+        self._array, self._lock = array, threading.Lock()
+        self._direct = isinstance(array, np.ndarray) and array.dtype == output.dtype
+        self._direct = self._direct and (array.flags.carray or (output.any_layout and array.flags.farray))
 
     def write(self, start: int, stop: int, fill: Fill) -> None:
-        if self._array.dtype == self.dtype and self._array.flags.carray:
+        if self._direct:
             fill(self._array[start:stop])
         else:
             super().write(start, stop, fill)
 
     def _store(self, start: int, block: NDArray[Any]) -> None:
-        self._array[start : start + len(block)] = block
+        with self._lock:  # two writers to one Zarr chunk would lose rows
+            self._array[start : start + len(block)] = block
 
     def reserve(self, n_rows: int) -> None:
-        if n_rows > len(self._array):
-            raise ValueError(f"out has {len(self._array)} rows, but X has more.")
+        if n_rows > self._array.shape[0]:
+            raise ValueError(f"out has {self._array.shape[0]} rows, but X has more.")
 
     def finish(self, n_rows: int) -> NDArray[Any]:
-        if n_rows != len(self._array):
-            raise ValueError(f"out has {len(self._array)} rows, but X has {n_rows}.")
+        if n_rows != self._array.shape[0]:
+            raise ValueError(f"out has {self._array.shape[0]} rows, but X has {n_rows}.")
         return self._array
 
 
@@ -81,27 +89,10 @@ class _NpySink(Sink):
         pass
 
 
-@contextlib.contextmanager
-def atomic_file(path: Path) -> Iterator[IO[bytes]]:
-    """Yield a file that takes the place of `path` only if the block ends without an error."""
-    path = path.resolve()  # through a link, as an ordinary write would go
-    draft = path.with_name(f".{path.name[:100]}.{uuid.uuid4().hex[:8]}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)  # before any data, so that a private file stays private
-            yield file
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def out_path(out: str | os.PathLike[str]) -> Path:
-    path = npy_path(out)
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"The folder of out, {str(path.parent)!r}, does not exist.")
-    if path.is_dir():
-        raise IsADirectoryError(f"out, {str(path)!r}, is a folder.")
+    path = writable_path(out, may_be_folder=format_of(Path(out)) == "zarr")
+    if not format_of(path):
+        raise unknown_format(path)
     return path
 
 
@@ -111,20 +102,32 @@ def check_out(out: Any, source: Source) -> None:
         return
     if isinstance(out, str | os.PathLike):
         out = out_path(out)
-    elif not isinstance(out, np.ndarray):
-        raise TypeError(f"out must be a .npy path or a NumPy array; got {type(out).__name__}.")
-    elif out.dtype.kind != "f" or not out.flags.writeable:
-        raise ValueError(f"out must be a writable array of floats; got {out.dtype}, {out.flags.writeable=}.")
+    elif not (isinstance(getattr(out, "dtype", None), np.dtype) and hasattr(out, "__setitem__")):
+        raise TypeError(f"out must be a path, or a NumPy, HDF5 or Zarr array; got {type(out).__name__}.")
+    elif out.dtype.kind != "f" or (isinstance(out, np.ndarray) and not out.flags.writeable):
+        raise ValueError(f"out must be a writable array of floats; got one of {out.dtype}.")
     source.protect_from(out)
 
 
-def write_to(
-    out: Any, source: Source, width: int, dtype: np.dtype[Any], produce: Callable[[Sink], int]
-) -> Any:
+def kept_columns(keep: Any, out: Any) -> tuple[str, ...]:
+    if keep is None:
+        return ()
+    if not (isinstance(out, str | os.PathLike) and format_of(Path(out)) in TABLE_FORMATS):
+        raise ValueError("keep copies columns into a table, so out must be a Parquet, Arrow or CSV path.")
+    return (keep,) if isinstance(keep, str) else tuple(keep)
+
+
+def is_written_in_order(out: Any) -> bool:
+    """Return whether `out` is a file to which blocks are appended."""
+    return isinstance(out, str | os.PathLike) and format_of(Path(out)) != "npy"
+
+
+def write_to(out: Any, source: Source, output: Output, produce: Callable[[Sink], int]) -> Any:
     """Open the sink for `out`, let `produce` fill it and count the rows, and return the result."""
     check_out(out, source)
+    width, dtype = output.width, output.dtype
     if isinstance(out, str | os.PathLike):
-        path = npy_path(out)
+        path = out_path(out)
         with atomic_file(path) as file:
             npy = _NpySink(file, width, dtype)
             npy.writer.set_length(produce(npy))
@@ -132,9 +135,11 @@ def write_to(
     sink = Sink(width, dtype)
     if out is None and source.n_rows is not None:
         sink.reserve(source.n_rows)
-        out = np.empty((source.n_rows, width), dtype)
+        out = np.empty(
+            (source.n_rows, width), dtype, "F" if output.any_layout and source.column_major else "C"
+        )
     if out is not None:
-        if out.ndim != 2 or out.shape[1] != width or source.n_rows not in (None, len(out)):
+        if out.shape[1:] != (width,) or source.n_rows not in (None, out.shape[0]):
             raise ValueError(f"out must have shape ({source.n_rows or 'n_rows'}, {width}); got {out.shape}.")
-        sink = _ArraySink(out, width, dtype)
+        sink = _ArraySink(out, output)
     return sink.finish(produce(sink))

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# A float32, float64 or uint8 matrix that is contiguous along one axis, or a float64 CSR array.
+from fastfeat.io._bad_cells import attempt
+
+# A float32, float64 or uint8 matrix that is contiguous along one axis, or a float64 CSR array; or, from a
+# source of records, an Arrow table.
 Block = Any
 
 FLOAT32: np.dtype[Any] = np.dtype(np.float32)
@@ -61,7 +64,7 @@ class Columns(NamedTuple):
             else:
                 known = f"the columns {', '.join(self.names[:20])}" if self.names else "no column names"
                 raise ValueError(
-                    f"columns asks for {column!r}, but the data is {self.width} wide and has {known}."
+                    f"There is no column {column!r}: the data is {self.width} wide and has {known}."
                 )
         return positions
 
@@ -71,12 +74,34 @@ def _listing(title: str, names: set[str]) -> str:
     return f"{title}:\n" + "".join(f"- {name}\n" for name in shown) if names else ""
 
 
+class Wanted(NamedTuple):
+    """How some data is to be opened."""
+
+    columns: Sequence[int | str] | None = None  # the user's choice
+    side: tuple[str, ...] = ()  # a target or IDs, which travel beside the blocks
+    without: tuple[str, ...] = ()  # left out, if present
+    fitted: tuple[str, ...] | None = None  # the features of an earlier fit
+    records: bool = False  # Arrow tables in place of numbers
+    either: bool = False  # records if a column holds anything but numbers
+    sparse: bool = False  # sparse data stays sparse, however full
+    flatten: bool = False  # a row may have any shape
+
+    def positions(self, found: Columns, hidden: Collection[str] = (), by_name: bool = False) -> list[int]:
+        """Return the features. `hidden` columns need asking for; `by_name` picks those that were fitted."""
+        found.positions(self.side)
+        chosen = self.fitted if by_name and self.columns is None else self.columns
+        left_out = {*self.side, *self.without, *(hidden if chosen is None else ())} - {*(self.fitted or ())}
+        positions = range(found.width) if chosen is None else found.positions(chosen)
+        return [i for i in positions if not (found.names and found.names[i] in left_out)]
+
+
 class Part(NamedTuple):
-    """Some rows of a source. `load` may run on any thread."""
+    """Some rows of a source. `load` and `side` may run on any thread."""
 
     start: int
     stop: int
     load: Callable[[], Block]
+    side: Callable[[], Any] | None = None  # gives a sequence of columns
 
 
 class Source(ABC):
@@ -87,11 +112,20 @@ class Source(ABC):
     block_rows: int | None = None  # the user's choice
     min_block_rows = 1  # more, where each column of a block is fetched apart
     origin: Any = None  # the array or path behind it, which no output may overwrite
+    stored_in: Path | None = None  # the HDF5 file or Zarr folder around `origin`
     one_pass = False
     sparse = False  # whether its blocks are
     stored_sparse = False
     in_memory = False  # whether another pass costs only arithmetic
     copies = True  # whether a block takes memory of its own
+    column_major = False
+    schema: Any = None  # Arrow's, if the blocks are records
+    side: tuple[str, ...] = ()  # the columns that its parts carry beside their blocks
+    has_target = False  # whether the first of them is y
+    target_name: str | None = None  # the column that was left out of its features
+    distributed = False
+    known: Any = None  # summaries that an earlier pass has already settled
+    resume_at = 0  # parts that end by this row will not be loaded
 
     @property
     def row_bytes(self) -> int:
@@ -105,13 +139,63 @@ class Source(ABC):
     def parts(self, block_rows: int) -> Iterator[Part]:
         """Make one pass over the rows."""
 
+    def will_reread(self) -> None:  # noqa: B027
+        """Announce that there will be several passes, which lets a slow source keep what it parses."""
+
+    def mapped(self, function: Callable[[Block], Block], like: "Blocks") -> "Source":
+        """Return the source whose blocks are `function` of these."""
+        return Mapped(self, function, like)
+
     def protect_from(self, out: Any) -> None:
         """Raise if writing to the array or path `out` would change this source."""
         refuse_overlap(out, self.origin)
+        refuse_overlap(out, self.stored_in)
 
-    def gathered(self, max_rows: int) -> "Source":
-        """Return the same rows as a `Table` if they are one already or number at most `max_rows`."""
-        return self
+
+class Blocks(NamedTuple):
+    """What the blocks of a derived source are like."""
+
+    columns: Columns
+    dtype: np.dtype[Any] = FLOAT64
+    schema: Any = None
+    sparse: bool = False
+
+
+class Mapped(Source):
+    def __init__(self, upstream: Source, function: Callable[[Block], Block], like: Blocks) -> None:
+        self._upstream, self._function = upstream, function
+        self.columns, self.dtype, self.schema, self.sparse = like
+        self.row_shape, self.stored_sparse = (self.columns.width,), self.sparse
+        for name in (
+            "block_rows",
+            "min_block_rows",
+            "origin",
+            "one_pass",
+            "in_memory",
+            "column_major",
+            "side",
+            "has_target",
+        ):
+            setattr(self, name, getattr(upstream, name))
+
+    n_rows = property(
+        lambda self: self._upstream.n_rows, lambda self, n: setattr(self._upstream, "n_rows", n)
+    )
+
+    @property
+    def row_bytes(self) -> int:
+        return self._upstream.row_bytes + (0 if self.sparse else super().row_bytes)
+
+    def parts(self, block_rows: int) -> Iterator[Part]:
+        self._upstream.resume_at = self.resume_at
+        for part in self._upstream.parts(block_rows):
+            yield part._replace(load=partial(attempt, self._upstream, lambda _, b: self._function(b), part))
+
+    def will_reread(self) -> None:
+        self._upstream.will_reread()
+
+    def protect_from(self, out: Any) -> None:
+        self._upstream.protect_from(out)
 
 
 class Table(Source):
@@ -143,17 +227,20 @@ class Table(Source):
     @abstractmethod
     def read(self, rows: slice = ALL, columns: slice = ALL) -> Block: ...
 
+    def read_side(self, rows: slice) -> Any:
+        raise NotImplementedError
+
     def parts(self, block_rows: int) -> Iterator[Part]:
         for start in range(0, self.n_rows, block_rows):
-            stop = min(start + block_rows, self.n_rows)
-            yield Part(start, stop, partial(self.read, slice(start, stop)))
+            rows = slice(start, min(start + block_rows, self.n_rows))
+            yield Part(start, rows.stop, partial(self.read, rows), partial(self.read_side, rows))
 
 
 def refuse_overlap(a: Any, b: Any) -> None:
     """Raise if two arrays or paths may hold the same bytes."""
-    in_memory = isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and np.shares_memory(a, b)
+    in_memory = np.shares_memory(a, b) if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) else a is b
     first, second = _file_behind(a), _file_behind(b)
-    if in_memory or (first and second and first.samefile(second)):
+    if (in_memory and a is not None) or (first and second and first.samefile(second)):
         raise ValueError("out would overwrite the input. Write to another file or array.")
 
 

@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 
 from fastfeat.io._arrays import stack, table_of
-from fastfeat.io._source import Block, Columns, Part, Source, Table
+from fastfeat.io._source import Block, Part, Source, Table
+
+_AS_THE_FIRST = "columns", "dtype", "sparse", "row_bytes", "row_shape", "schema", "side"
+
+
+def _as_the_first(name: str) -> Any:
+    return property(lambda stream: stream._first[name])
 
 
 class Stream(Source):
@@ -19,7 +25,9 @@ class Stream(Source):
     """
 
     def __init__(
-        self, chunks: Iterator[Any] | Callable[[], Iterable[Any]], open_chunk: Callable[[Any], Table]
+        self,
+        chunks: Iterator[Any] | Callable[[], Iterable[Any]],
+        open_chunk: Callable[[Any], Iterator[Table]],
     ) -> None:
         self._chunks, self._open_chunk = chunks, open_chunk
         self.one_pass = isinstance(chunks, Iterator)
@@ -30,19 +38,15 @@ class Stream(Source):
         self._out = out  # each chunk is checked as it comes
 
     @cached_property
-    def _first(self) -> tuple[Columns, np.dtype[Any], bool, int, tuple[int, ...]]:
+    def _first(self) -> dict[str, Any]:
         tables = self._tables()
         first = next(tables, None)
         if first is None:
             raise ValueError("X has 0 samples: it yielded no rows. An iterator can be read only once.")
         self._begun = _resume(deque([first]), tables)
-        return first.columns, first.dtype, first.sparse, first.row_bytes, first.row_shape
+        return {name: getattr(first, name) for name in _AS_THE_FIRST}
 
-    columns = property(lambda self: self._first[0])
-    dtype = property(lambda self: self._first[1])
-    sparse = property(lambda self: self._first[2])
-    row_bytes = property(lambda self: self._first[3])
-    row_shape = property(lambda self: self._first[4])
+    columns, dtype, sparse, row_bytes, row_shape, schema, side = map(_as_the_first, _AS_THE_FIRST)
 
     def _tables(self) -> Iterator[Table]:
         chunks = self._chunks if isinstance(self._chunks, Iterator) else self._chunks()
@@ -50,20 +54,24 @@ class Stream(Source):
             raise TypeError(
                 f"A callable source must return an iterator of blocks; got {type(chunks).__name__}."
             )
-        columns, row_shape, n_rows = None, None, 0
+        columns, row_shape, numeric, n_rows = None, None, None, 0
         for number, chunk in enumerate(chunks):
             try:
-                table = self._open_chunk(chunk)
-                if columns:
-                    columns.check(table.columns, "the stream")
-                if table.row_shape != (row_shape := row_shape or table.row_shape):
-                    raise ValueError(f"its images are {table.row_shape}, not {row_shape}.")
+                for table in self._open_chunk(chunk):
+                    if columns:
+                        columns.check(table.columns, "the stream")
+                    if (table.schema is None) != (
+                        numeric := table.schema is None if numeric is None else numeric
+                    ):
+                        raise ValueError("its columns' types are not those of the first block.")
+                    if table.row_shape != (row_shape := row_shape or table.row_shape):
+                        raise ValueError(f"its images are {table.row_shape}, not {row_shape}.")
+                    if table.n_rows:
+                        columns = columns if columns and columns.names else table.columns
+                        n_rows += table.n_rows
+                        yield table
             except ValueError as error:
                 raise ValueError(f"Block {number} of the stream, at row {n_rows}: {error}") from error
-            if table.n_rows:
-                columns = columns if columns and columns.names else table.columns
-                n_rows += table.n_rows
-                yield table
         if self.n_rows not in (None, n_rows):
             raise ValueError(
                 f"The callable gave {self.n_rows} rows on one pass and {n_rows} on another. "
@@ -78,6 +86,7 @@ class Stream(Source):
 
     def parts(self, block_rows: int) -> Iterator[Part]:
         pieces: list[Block] = []
+        sides: list[Block] = []
         start = stop = 0
         for table in self._take_pass():
             table.protect_from(self._out)
@@ -86,12 +95,13 @@ class Stream(Source):
                 count = min(table.n_rows - taken, start + block_rows - stop)
                 # A copy, because the iterator may refill the same buffer while a thread still reads this.
                 pieces.append(_copy(table.read(slice(taken, taken + count))))
+                sides += [table.read_side(slice(taken, taken + count))] if self.side else []
                 taken, stop = taken + count, stop + count
                 if stop - start == block_rows:
-                    yield Part(start, stop, partial(_join, pieces))
-                    pieces, start = [], stop
+                    yield Part(start, stop, partial(_join, pieces), partial(_join, sides))
+                    pieces, sides, start = [], [], stop
         if pieces:
-            yield Part(start, stop, partial(_join, pieces))
+            yield Part(start, stop, partial(_join, pieces), partial(_join, sides))
 
     def gathered(self, max_rows: int) -> Source:
         tables, n_rows = self._take_pass(), 0
@@ -107,12 +117,31 @@ class Stream(Source):
         return whole
 
 
+def gathered(source: Source, max_rows: int) -> Source:
+    """Return the same rows as a `Table` if they are one already or number at most `max_rows`."""
+    if isinstance(source, Table) or source.known or source.distributed:
+        return source
+    if isinstance(source, Stream) and not source.side:
+        return source.gathered(max_rows)
+    narrow = source.columns.width <= 256  # its covariance is cheaper than a look at its length
+    if narrow or source.one_pass or (source.n_rows or 0) > max_rows:
+        return source
+    blocks = []
+    for part in source.parts(max(max_rows, 0) + 1):
+        if part.stop > max_rows:
+            return source
+        blocks.append(part.load())
+    whole = table_of(stack(blocks))
+    whole.columns = source.columns
+    return whole
+
+
 def _resume(seen: deque[Table], rest: Iterator[Table]) -> Iterator[Table]:
     return itertools.chain((seen.popleft() for _ in range(len(seen))), rest)
 
 
 def _copy(block: Block) -> Block:
-    return block.copy(order="K") if isinstance(block, np.ndarray) else block  # sparse reads are copies
+    return block.copy(order="K") if isinstance(block, np.ndarray) else block  # other reads are copies
 
 
 def _join(pieces: list[Block]) -> Block:

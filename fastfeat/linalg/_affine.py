@@ -23,16 +23,16 @@ class Affine:
         self, axes: NDArray[Any], centre: Centre | None = None, bias: NDArray[Any] | None = None
     ) -> None:
         self.width, self.n_inputs = axes.shape
-        self._axes = axes.astype(FLOAT64, copy=False)
-        self._bias = np.zeros(self.width) if bias is None else bias
-        self._centre = centre or Centre(np.zeros(self.n_inputs), np.zeros(self.n_inputs))
+        self.axes = axes.astype(FLOAT64, copy=False)
+        self.bias = np.zeros(self.width) if bias is None else bias
+        self.centre = centre or Centre(np.zeros(self.n_inputs), np.zeros(self.n_inputs))
         self._packed: dict[Any, tuple[NDArray[Any], ...]] = {}
 
     def __call__(self, block: Block, out: NDArray[Any]) -> None:
         if not isinstance(block, np.ndarray):
             finite = self._apply_sparse(block, out)
         elif self.n_inputs == 0 or self.width == 0:
-            out[:], finite = self._bias, bool(np.isfinite(block).all())
+            out[:], finite = self.bias, bool(np.isfinite(block).all())
         else:
             finite = self._apply_dense(block, out)
         if not finite:
@@ -43,6 +43,14 @@ class Affine:
         out = np.empty((block.shape[0], self.width))
         self(block, out)
         return out
+
+    def at(self, point: Centre) -> Centre:
+        return Centre(
+            self.along(point.minus(self.centre)) + self.bias, np.zeros((*point.fine.shape[:-1], self.width))
+        )
+
+    def along(self, directions: NDArray[Any]) -> NDArray[Any]:
+        return directions @ self.axes.T
 
     def _apply_dense(self, block: NDArray[Any], out: NDArray[Any]) -> bool:
         dtype = FLOAT32 if block.dtype == out.dtype == FLOAT32 else FLOAT64
@@ -59,15 +67,15 @@ class Affine:
         span = min(WIDTH * lanes, round_up(self.width, lanes))
         weights = aligned((-(-self.width // span), self.n_inputs, span), dtype)
         shift, bias = np.zeros(round_up(self.n_inputs, lanes), dtype), np.zeros(len(weights) * span, dtype)
-        coarse, fine = self._centre if self._centre.coarse.dtype == dtype else self._centre.split(dtype)
-        pack_affine(self._axes, coarse, fine, self._bias, shift, weights, bias)
+        coarse, fine = self.centre if self.centre.coarse.dtype == dtype else self.centre.split(dtype)
+        pack_affine(self.axes, coarse, fine, self.bias, shift, weights, bias)
         return shift, weights, bias
 
     def _apply_sparse(self, block: Block, out: NDArray[Any]) -> bool:
         if "sparse" not in self._packed:
-            self._packed["sparse"] = (np.ascontiguousarray(self._axes.T),)
+            self._packed["sparse"] = (np.ascontiguousarray(self.axes.T),)
         (weights,) = self._packed["sparse"]
-        shifted, rest = centre_sparse(block, self._centre)
+        shifted, rest = centre_sparse(block, self.centre)
         with np.errstate(all="ignore"):
-            np.add(shifted @ weights, self._bias - rest @ weights, out=out)
+            np.add(shifted @ weights, self.bias - rest @ weights, out=out)
         return bool(np.isfinite(out).all())

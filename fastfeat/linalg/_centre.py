@@ -19,6 +19,12 @@ class Centre(NamedTuple):
         coarse = (self.coarse + self.fine).astype(dtype, copy=False)
         return Centre(coarse, np.subtract(self.coarse, coarse, dtype=FLOAT64) + self.fine)
 
+    def unless_changed(self, public: Any) -> "Centre":
+        """Return the attribute `public`, with the digits that it has no room for unless the user has changed it."""
+        if np.asarray(public).tobytes() == self.coarse.tobytes():
+            return self
+        return Centre(np.full(self.fine.shape, public, FLOAT64), np.zeros_like(self.fine))
+
     def minus(self, other: "Centre") -> NDArray[Any]:
         return np.subtract(self.coarse, other.coarse, dtype=FLOAT64) + (self.fine - other.fine)
 

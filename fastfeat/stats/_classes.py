@@ -1,6 +1,7 @@
 """The moments of each class, and their pooled cross-products."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,12 @@ from numpy.typing import NDArray
 
 from fastfeat._buffers import aligned, round_up
 from fastfeat._config import require_memory
-from fastfeat._passes import summarize_rows
+from fastfeat._passes import summarize_rows, summarize_with_target
 from fastfeat.exceptions import NotFiniteError
 from fastfeat.io._source import FLOAT64, Block, Source, dense
+from fastfeat.io._targets import as_labels, open_target, travels_with
 from fastfeat.linalg._centre import Centre
+from fastfeat.linalg._layout import by_row
 from fastfeat.stats._products import add_products, symmetric, zero_triangle
 from fastfeat.stats._scatter import Scatter, matrix_work_bytes
 from fastfeat_kernels.classes import add_class_moments
@@ -60,16 +63,12 @@ class ClassMoments:
     def of_source(
         cls, source: Source, codes: NDArray[Any], n_classes: int, pooled: bool = False
     ) -> "ClassMoments":
-        width = source.columns.width
-        n_bytes = 8 * 3 * n_classes * width
-        what = f"Summarising {n_classes:,} classes of {width:,} columns"
-        require_memory(4 * n_bytes + pooled * matrix_work_bytes(width), what, "Use fewer columns")
         return summarize_rows(
             source,
             len(codes),
             lambda block, rows: cls.of_block(block, codes[rows], n_classes, pooled),
             label="Class moments",
-            summary_bytes=n_bytes + 8 * pooled * width**2,
+            summary_bytes=_require_room(n_classes, source.columns.width, pooled),
             copies=pooled,
         )
 
@@ -88,8 +87,7 @@ class ClassMoments:
             )
             return cls(counts, Centre(coarse, fine), squares)
 
-        block = dense(block)
-        block = block if block.strides[1] == block.itemsize else np.ascontiguousarray(block)
+        block = by_row(dense(block))
         # Shifting by one of its own rows costs a class at most log10(block rows) of its 16 digits.
         member = np.zeros(n_classes, np.intp)
         member[codes] = np.arange(len(codes))
@@ -109,3 +107,60 @@ class ClassMoments:
         add_products(shifted[:, :width], no_shift, None, upper)
         add_products(fine, no_shift, counts.astype(FLOAT64), excess)
         return replace(moments, upper=np.subtract(upper, excess, out=upper))
+
+
+def _require_room(n_classes: int, width: int, pooled: bool) -> int:
+    """Return the size of one summary."""
+    n_bytes, what = 8 * 3 * n_classes * width, f"Summarising {n_classes:,} classes of {width:,} columns"
+    require_memory(4 * n_bytes + pooled * matrix_work_bytes(width), what, "Use fewer columns")
+    return n_bytes + 8 * pooled * width**2
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """Class moments whose classes are found as the rows come."""
+
+    classes: NDArray[Any]
+    moments: ClassMoments
+
+    def over(self, classes: NDArray[Any]) -> ClassMoments:
+        """Return the moments with a row for each of `classes`, which are sorted and include its own."""
+        if len(classes) == len(self.classes):
+            return self.moments
+        own = self.moments
+        _require_room(len(classes), own.squares.shape[1], own.upper is not None)
+        rows = classes.searchsorted(self.classes)
+
+        def spread(values: NDArray[Any]) -> NDArray[Any]:
+            result = np.zeros((len(classes), *values.shape[1:]), values.dtype)
+            result[rows] = values
+            return result
+
+        return ClassMoments(
+            spread(own.counts), Centre(*map(spread, own.centre)), spread(own.squares), own.upper
+        )
+
+    def __add__(self, other: "Labelled") -> "Labelled":
+        classes = np.union1d(self.classes, other.classes)
+        return Labelled(classes, self.over(classes) + other.over(classes))
+
+    @classmethod
+    def of_block(cls, block: Block, y: NDArray[Any], pooled: bool = False) -> "Labelled":
+        classes, codes = as_labels(y)
+        _require_room(len(classes), block.shape[1], pooled)
+        return cls(classes, ClassMoments.of_block(block, codes, len(classes), pooled))
+
+    @classmethod
+    def of_source(cls, source: Source, y: Any, pooled: bool = False) -> "Labelled":
+        if source.known and source.known.covers({"within" if pooled else "classes"}):
+            return source.known.classes
+        if not travels_with(source, y):
+            classes, codes = as_labels(open_target(y))
+            return cls(classes, ClassMoments.of_source(source, codes, len(classes), pooled))
+        of_block, n_bytes = (
+            partial(cls.of_block, pooled=pooled),
+            _require_room(2, source.columns.width, pooled),
+        )
+        return summarize_with_target(
+            source, y, of_block, label="Class moments", summary_bytes=n_bytes, copies=pooled
+        )

@@ -69,6 +69,8 @@ class Scatter:
         cls, source: Source, weights: Weights = None, *, single: bool = False, diagonal: bool = False
     ) -> "Scatter":
         """Summarise a source in one pass. `single` lets float32 data be multiplied in float32."""
+        if source.known and source.known.scatter:
+            return source.known.scatter
         width = source.columns.width
         if not diagonal:
             require_memory(

@@ -192,7 +192,7 @@ def test_short_stream_of_wide_rows_needs_no_covariance(random):
 
 def test_iterator_is_refused_where_one_pass_cannot_do():
     blocks = oracles.chunks(oracles.decaying(400, 300), 100)
-    with pytest.raises(ValueError, match="reads X twice"):
+    with pytest.raises(ValueError, match="fit_transform reads X more than once"):
         ff.PCA(2).fit_transform(blocks)
     assert len(list(blocks)) == 4
     with ff.config_context(memory_limit=1_000_000), pytest.raises(MemoryLimitError, match="IncrementalPCA"):

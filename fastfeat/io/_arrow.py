@@ -1,0 +1,202 @@
+"""Arrow tables as records, and as numbers."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from fastfeat.exceptions import needs_extra
+from fastfeat.io._arrays import ArrayTable
+from fastfeat.io._frames import not_numbers, pandas_names
+from fastfeat.io._source import (
+    ALL,
+    COLUMN_RUN,
+    FLOAT32,
+    FLOAT64,
+    Block,
+    Blocks,
+    Columns,
+    Source,
+    Table,
+    Wanted,
+    dense,
+)
+
+with needs_extra("tables"):
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+__all__ = ["pa", "pc"]
+
+
+def is_number(kind: Any) -> bool:
+    tests = (
+        pa.types.is_integer,
+        pa.types.is_floating,
+        pa.types.is_boolean,
+        pa.types.is_decimal,
+        pa.types.is_null,
+    )
+    return any(test(kind) for test in tests)
+
+
+def is_text(kind: Any) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_date(kind: Any) -> bool:
+    return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+
+
+def value_type(kind: Any) -> Any:
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+
+def plain(column: Any) -> Any:
+    """Return a column in one piece, without a dictionary or views."""
+    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    if value_type(column.type) == pa.string_view():
+        return plain(column.cast(pa.large_string())) if column.type == pa.string_view() else decoded(column)
+    return decoded(column) if pa.types.is_dictionary(column.type) else column
+
+
+def decoded(column: Any) -> Any:
+    return plain(column.dictionary).take(column.indices)
+
+
+def floats(column: Any) -> NDArray[Any]:
+    """Return a numeric column as float64, with NaN for null."""
+    return plain(column).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def floats_only(table: Any) -> NDArray[Any]:
+    """Return the table with zeros in place of the columns that are not floats."""
+    blank = np.zeros(len(table))
+    return np.column_stack([floats(c) if pa.types.is_floating(c.type) else blank for c in table.columns])
+
+
+def all_numbers(schema: Any) -> bool:
+    return all(is_number(value_type(kind)) for kind in schema.types)
+
+
+def numeric_dtype(schema: Any) -> np.dtype[Any]:
+    """Return the dtype of a table's blocks, or raise unless it holds only numbers."""
+    kinds = set(schema.types)
+    for kind in kinds:
+        if not is_number(value_type(kind)):
+            raise not_numbers(schema.names[schema.types.index(kind)], f"its type is {kind}")
+    return FLOAT32 if pa.float32() in kinds and kinds <= {pa.float32(), pa.uint8(), pa.bool_()} else FLOAT64
+
+
+def to_block(dtype: np.dtype[Any], table: Any) -> NDArray[Any]:
+    if not len(table):
+        return np.empty(table.shape, dtype)
+    kind = pa.from_numpy_dtype(dtype)
+    if set(table.schema.types) != {kind}:
+        table = pa.table([plain(c).cast(kind, safe=False) for c in table.columns], table.column_names)
+    batches = table.to_batches() if isinstance(table, pa.Table) else [table]
+    batch = batches[0] if len(batches) == 1 else pa.concat_batches(batches)
+    return batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+
+
+def from_block(names: Sequence[str], block: Block) -> Any:
+    return pa.table(list(np.array(dense(block).T, order="C")), names)
+
+
+def default_names(columns: Columns) -> list[str]:
+    return list(columns.names or (f"x{i}" for i in range(columns.width)))
+
+
+def as_records(source: Source) -> Source:
+    names = default_names(source.columns)
+    schema = pa.schema(dict.fromkeys(names, pa.from_numpy_dtype(source.dtype)))
+    return source.mapped(partial(from_block, names), Blocks(source.columns, source.dtype, schema))
+
+
+def as_numbers(source: Source) -> Source:
+    dtype = numeric_dtype(source.schema)
+    return source.mapped(partial(to_block, dtype), Blocks(source.columns, dtype))
+
+
+def to_column(values: Any, name: Any) -> Any:
+    """Convert one column of a frame or an array. NaN, NaT and None become null."""
+    try:
+        if isinstance(values, np.ndarray):  # copied, since a stream may refill it
+            mask = values.mask if np.ma.is_masked(values) else None
+            return pa.array(np.array(values, values.dtype.newbyteorder("=")), from_pandas=True, mask=mask)
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError) as error:
+        raise TypeError(
+            f"Column {name!r} must hold values of one kind: each argument must be a string or a number ({error})."
+        ) from None
+
+
+def open_in_memory(data: Any, wanted: Wanted) -> "ArrowTable":
+    """Open a frame, an array or a list of rows through Arrow."""
+    names: tuple[str, ...] | None
+    if nw.dependencies.is_pandas_dataframe(data):
+        names, width = pandas_names(data), data.shape[1]
+        column_at = lambda i: to_column(data.iloc[:, i], data.columns[i])  # noqa: E731
+    elif nw.dependencies.is_into_dataframe(data):
+        whole = nw.from_native(data).to_arrow()
+        names, width, column_at = tuple(whole.column_names), whole.num_columns, whole.column
+    else:
+        array = np.asanyarray(data, None if hasattr(data, "dtype") else object)
+        stand_in = np.broadcast_to(0j if array.dtype.kind == "c" else 0.0, array.shape)
+        names, width = None, ArrayTable(stand_in).columns.width  # which checks the shape
+        column_at = lambda i: to_column(array[:, i], i)  # noqa: E731
+    found = Columns(width, names)
+    labels, positions = default_names(found), wanted.positions(found)
+    features, side = (
+        pa.table([column_at(i) for i in chosen], [labels[i] for i in chosen])
+        for chosen in (positions, found.positions(wanted.side))
+    )
+    records = wanted.records or (wanted.either and not all_numbers(features.schema))
+    return ArrowTable(features, side, records, named=names is not None)
+
+
+class ArrowTable(Table):
+    in_memory = column_major = True
+    min_block_rows = COLUMN_RUN
+
+    def __init__(self, features: Any, side: Any = None, records: bool = True, named: bool = True) -> None:
+        dtype = FLOAT64 if records else numeric_dtype(features.schema)
+        super().__init__(features.shape, dtype, tuple(features.column_names) if named else None)
+        self._features, self._side = features, side
+        self.schema, self.side = (
+            features.schema if records else None,
+            () if side is None else tuple(side.column_names),
+        )
+        self.copies = not records
+
+    def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
+        part = self._features[rows]
+        part = part if columns == ALL else part.select(range(self.columns.width)[columns])
+        return to_block(self.dtype, part) if self.schema is None else part
+
+    def read_side(self, rows: slice) -> Any:
+        return self._side[rows]
+
+
+def to_container(table: Any, kind: str | None, original: Any) -> Any:
+    """Return records as a "pandas" or "polars" frame, an "arrow" table, or else an array."""
+    if kind == "arrow":
+        return table
+    if kind == "polars":
+        return nw.from_native(table).to_polars()
+    if kind == "pandas":
+        frame = table.to_pandas(ignore_metadata=True)
+        return frame.set_axis(original.index) if nw.dependencies.is_pandas_dataframe(original) else frame
+    if all_numbers(table.schema):
+        return to_block(numeric_dtype(table.schema), table)
+    array = np.empty(table.shape, object, "F")
+    for position, column in enumerate(table.columns):
+        array[:, position] = (
+            plain(column).to_pylist()
+            if is_date(column.type)
+            else plain(column).to_numpy(zero_copy_only=False)
+        )
+    return array

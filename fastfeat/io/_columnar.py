@@ -1,0 +1,111 @@
+"""Readers of Parquet files, Arrow files and polars queries."""
+
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from fastfeat._config import n_threads
+from fastfeat.io._arrow import pa
+from fastfeat.io._batches import Piece, Reader, naming
+
+_BUFFER_BYTES = 1 << 18  # for each column, so that a row group of any size is read a page at a time
+
+
+class _Typed(Reader):
+    """Data that states its types. `keys` are the constant columns that its folders' names give."""
+
+    def __init__(self, schema: Any, keys: dict[str, Any]) -> None:
+        self._keys = {name: value for name, value in keys.items() if name not in schema.names}
+        self._schema = pa.schema([*schema, *((name, value.type) for name, value in self._keys.items())])
+        self.names = self._schema.names
+        index = (schema.pandas_metadata or {}).get("index_columns", ())
+        self.hidden = [name for name in index if isinstance(name, str)]
+
+    def _batches(self, names: list[str], block_rows: int, n_unwanted: int) -> Iterator[Any]:
+        """Yield batches, or the number of rows in some that are skipped."""
+        raise NotImplementedError
+
+    def schema(self, names: Sequence[str], side: Collection[str]) -> Any:
+        return pa.schema([(name, self._schema.field(name).type) for name in names])
+
+    def pieces(self, schema: Any, side: Collection[str], block_rows: int, n_unwanted: int) -> Iterator[Piece]:
+        keys = {name: value for name, value in self._keys.items() if name in schema.names}
+        for batch in self._batches(
+            [name for name in schema.names if name not in keys], block_rows, n_unwanted
+        ):
+            if isinstance(batch, int):
+                yield Piece(batch, schema.empty_table)
+                continue
+            table = pa.Table.from_batches([batch]) if isinstance(batch, pa.RecordBatch) else batch
+            for name, value in keys.items():
+                table = table.append_column(name, pa.repeat(value, len(batch)))
+            for start in range(0, len(table), block_rows):
+                yield Piece(min(block_rows, len(table) - start), partial(table.slice, start, block_rows))
+
+
+class ParquetReader(_Typed):
+    def __init__(self, path: Path, keys: dict[str, Any]) -> None:
+        self.path = path
+        with naming(path), self._open() as file:
+            super().__init__(file.schema_arrow, keys)
+            self.n_rows = file.metadata.num_rows
+
+    def _open(self) -> Any:
+        from pyarrow.parquet import ParquetFile
+
+        return ParquetFile(
+            self.path, buffer_size=_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
+        )
+
+    def _batches(self, names: list[str], block_rows: int, n_unwanted: int) -> Iterator[Any]:
+        with self._open() as file:
+            for group in range(file.num_row_groups):
+                n_rows = file.metadata.row_group(group).num_rows
+                if (n_unwanted := n_unwanted - n_rows) >= 0:
+                    yield n_rows
+                else:
+                    yield from file.iter_batches(block_rows, [group], names, use_threads=n_threads() > 1)
+
+
+class ArrowReader(_Typed):
+    def __init__(self, path: Path, keys: dict[str, Any]) -> None:
+        self.path = path
+        with naming(path), pa.OSFile(str(path)) as file:
+            super().__init__(pa.ipc.open_file(file).schema, keys)
+
+    def _batches(self, names: list[str], block_rows: int, n_unwanted: int) -> Iterator[Any]:
+        options = pa.ipc.IpcReadOptions(included_fields=[self.names.index(name) for name in names])
+        with pa.OSFile(str(self.path)) as file:
+            reader = pa.ipc.open_file(file, options=options)
+            for batch in map(reader.get_batch, range(reader.num_record_batches)):
+                batch.validate(full=True)  # offsets and codes in the file are otherwise trusted
+                yield batch
+
+
+class PolarsReader(_Typed):
+    def __init__(self, query: Any) -> None:
+        self._query = query
+        super().__init__(query.clear().collect().to_arrow().schema, {})
+
+    def _batches(self, names: list[str], block_rows: int, n_unwanted: int) -> Iterator[Any]:
+        import polars
+
+        for frame in self._query.select(polars.nth(list(map(self.names.index, names)))).collect_batches(
+            chunk_size=block_rows
+        ):
+            yield frame.to_arrow()
+
+
+def partition_keys(root: Path, files: list[Path]) -> list[dict[str, Any]]:
+    """Return the columns that folders named key=value, under `root`, give to each file."""
+    pairs = [dict(p.split("=", 1) for p in file.relative_to(root).parts[:-1] if "=" in p) for file in files]
+    columns = {}
+    for name in dict.fromkeys(itertools.chain(*pairs)):
+        found = [own.get(name, "__HIVE_DEFAULT_PARTITION__") for own in pairs]
+        texts = [None if text == "__HIVE_DEFAULT_PARTITION__" else unquote(text) for text in found]
+        whole = all(text is None or (text.isascii() and text.removeprefix("-").isdigit()) for text in texts)
+        columns[name] = pa.array(texts, pa.string()).cast(pa.int64() if whole else pa.string())
+    return [{name: column[i] for name, column in columns.items()} for i in range(len(files))]

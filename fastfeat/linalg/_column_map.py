@@ -1,0 +1,108 @@
+"""The block transforms that treat each column alone."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastfeat._buffers import aligned, round_up
+from fastfeat.exceptions import NotFiniteError
+from fastfeat.io._source import ALL, FLOAT64, Block, dense
+from fastfeat.linalg._centre import Centre
+from fastfeat.linalg._layout import copy_into, is_by_row
+from fastfeat_kernels.columns import map_columns
+
+Values = NDArray[Any] | float  # one for each column, or one for all
+
+
+class Columnwise:
+    """An affine map in which each output is one of the `columns`: `(x - centre) * scale + bias`."""
+
+    any_layout = True
+    columns: Any = ALL
+    n_inputs: int
+    width: int
+    centre: Centre
+    scale: NDArray[Any]
+    bias: NDArray[Any]
+
+    def at(self, point: Centre) -> Centre:
+        coarse, fine = (
+            mine[..., self.columns] - origin for mine, origin in zip(point, self.centre, strict=True)
+        )
+        return Centre(coarse * self.scale + self.bias, fine * self.scale)
+
+    def along(self, directions: NDArray[Any]) -> NDArray[Any]:
+        return directions[..., self.columns] * self.scale
+
+
+class ColumnMap(Columnwise):
+    """Fills missing values, bounds the rest, then shifts and scales. NaN passes, and infinity is refused.
+
+    A value outside `bounds` becomes the bound, or `outside` if that is given.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        centre: Centre | None = None,
+        scale: Values = 1.0,
+        bias: Values = 0.0,
+        *,
+        fill: Values | None = None,
+        bounds: tuple[Values, Values] | None = None,
+        outside: Values | None = None,
+    ) -> None:
+        self.n_inputs = self.width = width
+        self.centre = centre or Centre(np.zeros(width), np.zeros(width))
+        self.scale, self.bias = np.full(width, scale, FLOAT64), np.full(width, bias, FLOAT64)
+        self._edits = fill is not None or bounds is not None
+        bounds = bounds or (-np.inf, np.inf)
+        rules = (
+            self.centre.coarse,
+            self.scale,
+            self.bias - self.centre.fine * self.scale,
+            np.nan if fill is None else fill,
+        )
+        self._rules = aligned((8, round_up(width, 8)), FLOAT64)
+        for row, rule in zip(
+            self._rules, (*rules, *bounds, *(bounds if outside is None else [outside] * 2)), strict=True
+        ):
+            row[:width] = rule
+
+    def __call__(self, block: Block, out: NDArray[Any]) -> None:
+        block = dense(block)
+        by_row = is_by_row(block)
+        result = out if is_by_row(out) == by_row else np.empty(out.shape, out.dtype, "C" if by_row else "F")
+        lines, written = (block, result) if by_row else (block.T, result.T)
+        if not map_columns(lines, self._rules, not by_row, self._edits, written):
+            raise NotFiniteError(missing_allowed=True)
+        if result is not out:
+            copy_into(out, result)
+
+    def of_stored(self, block: Block) -> Block:
+        """Map the stored values of a CSR block, for a map that leaves zero as it is."""
+        values, rules = np.empty((1, block.nnz)), np.zeros((8, round_up(block.nnz, 8)))
+        n_rules = 8 if self._edits else 3
+        rules[:n_rules, : block.nnz] = self._rules[:n_rules, block.indices]
+        if not map_columns(block.data[None], rules, False, self._edits, values):
+            raise NotFiniteError(missing_allowed=True)
+        return type(block)((values[0], block.indices, block.indptr), shape=block.shape)
+
+
+class Take(Columnwise):
+    """Keeps some columns."""
+
+    def __init__(self, mask: NDArray[Any], allow_nan: bool) -> None:
+        self.columns, self._allow_nan = np.flatnonzero(mask), allow_nan
+        self.n_inputs, self.width = len(mask), len(self.columns)
+        self.bias, self.scale = np.zeros(self.width), np.ones(self.width)
+        self.centre = Centre(self.bias, self.bias)
+
+    def __call__(self, block: Block, out: NDArray[Any]) -> None:
+        out[:] = dense(self.of_stored(block))
+
+    def of_stored(self, block: Block) -> Block:
+        if not (self._allow_nan or np.isfinite(block if isinstance(block, np.ndarray) else block.data).all()):
+            raise NotFiniteError
+        return block[:, self.columns]

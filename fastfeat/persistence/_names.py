@@ -1,0 +1,75 @@
+"""The classes and functions that a file may name. Their names are part of the format; their modules are not."""
+
+import functools
+import importlib
+import re
+from typing import Any
+
+import numpy as np
+
+import fastfeat
+
+# Summaries and other parts of fitted state, and where each lives.
+_PARTS = {
+    "Centre": "linalg._centre",
+    "ClassMoments": "stats._classes",
+    "ColumnMoments": "stats._columns",
+    "Columns": "io._source",
+    "Entry": "_passes.journal",
+    "Known": "stats._known",
+    "Labelled": "stats._classes",
+    "Request": "decomposition._spectrum",
+    "RowSample": "stats._sample",
+    "Scatter": "stats._scatter",
+    "Several": "stats._subsets",
+    "Sketch": "decomposition._sketch",
+    "TargetProducts": "stats._columns",
+    "_Counts": "feature_selection._information_gain",
+}
+_SKLEARN = re.compile(r"sklearn\.(?!conftest|tests|experimental|externals|datasets)[a-z][a-z_]*")
+# scikit-learn's compiled loss functions, which hold a number at most.
+COMPILED = "sklearn._loss._loss", "sklearn.linear_model._sgd_fast"
+TREE = "sklearn.tree._tree.Tree"
+
+
+def name_of(thing: Any) -> str | None:
+    """Return the name under which a class or function is found again, if it is allowed."""
+    module, name = getattr(thing, "__module__", None) or "numpy", getattr(thing, "__name__", "")
+    package, *inner = module.split(".")
+    for candidate in (f"{package}.{name}", ".".join([package, *inner[:1], name]), f"{module}.{name}"):
+        if find(candidate) is thing:
+            return candidate
+    return None
+
+
+@functools.cache
+def find(qualified: str) -> Any:
+    module, _, name = qualified.rpartition(".")
+    if module == "fastfeat" and name in _PARTS:
+        return getattr(importlib.import_module(f"fastfeat.{_PARTS[name]}"), name)
+    if module == "fastfeat" and name in fastfeat.__all__:
+        thing = getattr(fastfeat, name)
+        return thing if isinstance(thing, type) or name in fastfeat.feature_selection.__all__ else None
+    if module == "fastfeat.augment" and name == "Distort":
+        return fastfeat.augment.Distort
+    if module == "builtins":
+        return {kind.__name__: kind for kind in (bool, float, int, object, str)}.get(name)
+    if module == "numpy":
+        thing = vars(np).get(name)
+        return thing if isinstance(thing, np.ufunc) or thing in list(np.sctypeDict.values()) else None
+    if not (_SKLEARN.fullmatch(module) or module in COMPILED or qualified == TREE):
+        return None
+    from sklearn.base import BaseEstimator
+
+    thing = vars(importlib.import_module(module)).get(name)
+    if not isinstance(thing, type):  # a function is only referred to
+        return (
+            thing if module in ("sklearn.feature_selection", "sklearn.metrics") and callable(thing) else None
+        )
+    return (
+        thing
+        if issubclass(thing, BaseEstimator)
+        or hasattr(thing, "get_n_splits")
+        or not _SKLEARN.fullmatch(module)
+        else None
+    )

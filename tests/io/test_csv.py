@@ -1,0 +1,122 @@
+"""Text tables as people save them."""
+
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+
+import fastfeat as ff
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+CLEAN = "name,size,day\nant,1.5,2019-08-09\nbee,,2019-08-25\ncat,-3,2020-01-02\n"
+DAYS = [datetime(2019, 8, 9), datetime(2019, 8, 25), datetime(2020, 1, 2)]
+EXPECTED = {"name": ["ant", "bee", "cat"], "size": [1.5, None, -3], "day": DAYS}
+
+
+def read(text, name="t.csv", **options):
+    Path(name).write_bytes(text.encode(options.get("encoding", "utf-8")))
+    return pa.concat_tables(ff.scan(name, **options).batches()).to_pydict()
+
+
+def with_days(*days):
+    return CLEAN.replace("2019-08-09", days[0]).replace("2019-08-25", days[1]).replace("2020-01-02", days[2])
+
+
+VARIANTS = {
+    **{f"separator {mark!r}": CLEAN.replace(",", mark) for mark in (";", "\t", "|", ", ")},
+    **{
+        f"line end {end!r}": CLEAN.replace("\n", end)
+        for end in ("\r\n", "\r", "\n\n", "\n  \n", "\n,,\n", ",\n")
+    },
+    **{
+        f"missing {mark}": CLEAN.replace(",,", f",{mark},")
+        for mark in ("NA", "n/a", "NULL", "?", "-", " ", "None")
+    },
+    "no last line end": CLEAN.rstrip(),
+    "byte order mark": "\ufeff" + CLEAN,
+    "title": "Insects and others\n\n" + CLEAN,
+    "padded title": "Survey,,\nof 2019,,\n" + CLEAN,
+    "comment": "# made on Monday, at noon\n" + CLEAN,
+    "decimal comma": CLEAN.replace(",", ";").replace("1.5", "1,5"),
+    "quoted decimal comma": CLEAN.replace("1.5", '"1,5"'),
+    "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "day first": with_days("09/08/2019", "25/08/2019", "02/01/2020"),
+    "month first": with_days("8/9/19", "8/25/19", "1/2/20"),
+    "dotted": with_days("09.08.2019", "25.08.2019", "02.01.2020"),
+    "named months": with_days("9 Aug 2019", "25-AUG-2019", '"January 2, 2020"'),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_variants_give_the_clean_result(variant):
+    assert read(VARIANTS[variant]) == EXPECTED
+
+
+def test_options_settle_what_is_ambiguous():
+    ambiguous = with_days("09/08/2019", "05/08/2019", "02/01/2020")
+    with pytest.raises(
+        ValueError, match=r"t.csv, line 2, column 'day': '09/08/2019' could have .*date_format"
+    ):
+        read(ambiguous)
+    assert read(ambiguous, date_format="%d/%m/%Y")["day"][0].strftime("%A") == "Friday"
+    with pytest.raises(ValueError, match=r"line 2, column 'a': '1,234' could have a decimal comma"):
+        read("a;b\n1,234;1\n")
+    assert [read("a;b\n1,234;1\n", decimal=mark)["a"] for mark in ",."] == [[1.234], [1234]]
+    with pytest.raises(ValueError, match="could be a header or data"):
+        read("2019,2020\n1,2\n")
+    assert read("2019,2020\n1,2\n", header=True) == {"2019": [1], "2020": [2]}
+    Path("t.csv").write_bytes("né,b\n1,2\n".encode("cp1252"))
+    with pytest.raises(ValueError, match="Name its encoding"):
+        ff.covariance("t.csv")
+    assert read("né,b\n1,2\n", encoding="cp1252") == {"né": [1], "b": [2]}
+
+
+def test_a_guess_from_early_rows_never_harms_later_ones():
+    early = "a,b,c\n" + "1,2,\n" * 5000
+    assert [cells[-1] for cells in read(early + "1.25,1e30,7\n").values()] == [1.25, 1e30, 7]
+    with pytest.raises(ValueError, match=r"t.csv, line 5003, column 'b': 'tbd' is not a number.*na_values"):
+        read(early + "\n1,tbd,\n")
+    assert read(early + "1,tbd,\n", na_values="tbd")["b"][-1] is None
+    assert read(early + "1,tbd,\n", text=["b"])["b"][-2:] == ["2", "tbd"]
+    with pytest.raises(ValueError, match="line 5002: expected 3 cells, but found 2"):
+        read(early + "1,2")
+
+
+def test_names_are_only_names():
+    name = "it's [1]; drop table.csv"
+    assert read('"a"";--",b.*\n1,2\n', name, columns=['a";--', "b.*"]) == {'a";--': [1], "b.*": [2]}
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("winequality-red.csv", {"sep": ";"}),
+        ("AirQualityUCI.csv", {"sep": ";", "decimal": ","}),
+        ("fish_market.csv", {}),
+        ("penguins_raw.csv", {}),
+        ("bike-hour.csv", {}),
+        ("ames.csv", {"index_col": 0}),
+        ("hitters.csv", {"index_col": 0}),
+        ("khan_xtrain.csv", {"index_col": 0}),
+        ("sonar.csv", {"header": None}),
+    ],
+)
+def test_public_files(name, options, shared):
+    expected = pd.read_csv(shared / "tables" / name, **options).dropna(how="all").dropna(how="all", axis=1)
+    found = pa.concat_tables(ff.scan(shared / "tables" / name).batches()).to_pandas()
+    assert found.shape == expected.shape
+    assert_allclose(found.select_dtypes(np.number), expected.select_dtypes(np.number))
+
+
+def test_air_quality_has_its_dates_and_gaps(shared):
+    found = pa.concat_tables(ff.scan(shared / "tables/AirQualityUCI.csv", na_values=-200).batches())
+    assert (found.shape, found["Date"][0].as_py(), found["CO(GT)"].null_count) == (
+        (9357, 15),
+        datetime(2004, 3, 10),
+        1683,
+    )
