@@ -16,7 +16,7 @@ from fastfeat.feature_selection._evaluation.from_moments import joint_moments, p
 from fastfeat.feature_selection._lasso_paths import Path, Penalty, gram_path, rows_path
 from fastfeat.feature_selection._selector import Selector
 from fastfeat.io._source import Source, dense
-from fastfeat.io._targets import holds_classes, open_labels, open_numbers, open_target
+from fastfeat.io._targets import Labels, holds_classes, open_labels, open_numbers, open_target
 from fastfeat.stats._scatter import Scatter, matrix_work_bytes
 
 
@@ -102,7 +102,7 @@ class LassoSelector(Selector):
                 if (holds_classes(y) if self.task == "auto" else self.task == "classification")
                 else None
             )
-            folds = Folds.draw(self.cv, y, labels and labels.codes, groups)
+            folds = self._folds(y, labels, groups)
             self.n_iter_ = 0
             if labels:
                 self.classes_, n_classes = labels.classes, len(labels.classes)
@@ -118,6 +118,25 @@ class LassoSelector(Selector):
                     "The lasso stopped short of tol. Raise max_iter or eps, or set standardize=True."
                 )
         return self
+
+    def _folds(self, y: NDArray[Any], labels: Labels | None, groups: Any) -> Folds:
+        try:
+            folds = Folds.draw(self.cv, y, labels and labels.codes, groups)
+            if labels and not all(
+                np.bincount(labels.codes[train], minlength=len(labels.classes)).all()
+                for train, _ in folds.splits
+            ):
+                raise ValueError(
+                    "A class is absent from the training rows of a fold. Merge or drop rare classes."
+                )
+        except ValueError as error:
+            if labels and self.task == "auto" and y.dtype.kind in "iu":
+                raise ValueError(
+                    f"{error} The integers in y were taken as {len(labels.classes)} classes; "
+                    "if they are a quantity, pass task='regression'."
+                ) from None
+            raise
+        return folds
 
     def _units(self, moments: Scatter) -> NDArray[Any]:
         spreads = np.sqrt(moments.squares[: self.n_features_in_] / moments.weight)
@@ -162,10 +181,6 @@ class LassoSelector(Selector):
         )
         rows = dense(load_columns(source, why="A lasso of classes or of wide data"))
         check_same_length(folds.n_rows, len(rows))
-        if logistic and any(np.ptp(targets[:, train], axis=1).min() == 0 for train, _ in folds.splits):
-            raise ValueError(
-                "A class is absent from the training rows of a fold. Merge or drop rare classes."
-            )
 
         def prepared(chosen: Any) -> tuple[NDArray[Any], Scatter, NDArray[Any]]:
             moments = Scatter.of_block(own := rows[chosen], diagonal=True)

@@ -163,7 +163,7 @@ def _of_categories(first: NDArray[Any], second: NDArray[Any]) -> float:
 
 class _Estimates:
     def __init__(self, n_rows: int, k: Any, random_state: Any) -> None:
-        if not (isinstance(k, Integral) and k >= 1):
+        if not (isinstance(k, Integral) and int(k) >= 1):
             raise ValueError(f"n_neighbors must be a positive integer; got {k!r}.")
         self._k = int(k)
         seed = 0 if random_state is None else check_random_state(random_state).randint(2**31)

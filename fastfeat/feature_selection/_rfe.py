@@ -1,6 +1,6 @@
 """Recursive feature elimination."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import sklearn.feature_selection
@@ -37,8 +37,8 @@ def _delegated(name: str) -> Any:
 class RFE(MetaEstimatorMixin, Selector):
     """Drop the columns of smallest weight, refit, and repeat. Parameters are those of scikit-learn's RFE.
 
-    `LinearRegression` and `Ridge` are solved from one pass over any source; other estimators are refitted in
-    memory. Either way `estimator_` is then fitted on the selected columns, in memory.
+    `LinearRegression` and `Ridge` are solved from one pass; other estimators, a plain iterator and sparse
+    input are refitted in memory. Either way `estimator_` is then fitted on the selected columns, in memory.
 
     Attributes
     ----------
@@ -71,8 +71,14 @@ class RFE(MetaEstimatorMixin, Selector):
         self.verbose = verbose
         self.importance_getter = importance_getter
 
-    def _fit_to(self, source: Source, y: Any) -> None:
-        model, width = recognise(self.estimator), self.n_features_in_
+    def fit(self, X: Any, y: Any = None, **fit_params: Any) -> Self:
+        """Fit on any source. `fit_params`, such as `sample_weight`, go to the estimator, which is refitted."""
+        with self._fitting(X) as source:
+            self._fit_to(source, y, **{name: v for name, v in fit_params.items() if v is not None})
+        return self
+
+    def _fit_to(self, source: Source, y: Any, **fit_params: Any) -> None:
+        model, width = None if fit_params else recognise(self.estimator), self.n_features_in_
         y = y if has_several_columns(y) else open_target(y)
         plain = (
             self.importance_getter == "auto" and y.ndim == 1 and not (source.stored_sparse or source.one_pass)
@@ -87,7 +93,7 @@ class RFE(MetaEstimatorMixin, Selector):
             )
         else:
             rows = load_columns(source, why="A model that has to be refitted", finite=False)
-            done = sklearn.feature_selection.RFE(**self.get_params(deep=False)).fit(rows, y)
+            done = sklearn.feature_selection.RFE(**self.get_params(deep=False)).fit(rows, y, **fit_params)
             self.path_, self.ranking_, self.support_, self.estimator_ = (
                 "refit",
                 done.ranking_,
@@ -109,7 +115,8 @@ class RFE(MetaEstimatorMixin, Selector):
         kept, ranking = np.arange(width), np.ones(width, int)
         with serial_blas():
             while len(kept) > wanted:
-                order = np.argsort(model.system.solve_subset(kept)[0, :, 0] ** 2, kind="stable")
+                weights = model.system.solve_subset(kept)[0, :, 0] / model.system.units[0, kept]
+                order = np.argsort(np.abs(weights), kind="stable")
                 kept = np.sort(kept[order[min(step, len(kept) - wanted) :]])
                 ranking += 1
                 ranking[kept] = 1

@@ -1,30 +1,27 @@
-"""Selectors that search for the subset on which a model does best."""
+"""The wrapper selectors' public face: their parameters, and the searches that these ask for."""
 
-import itertools
-import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-import joblib
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.metrics import get_scorer_names
 from sklearn.utils import get_tags
 from sklearn.utils._param_validation import HasMethods, Interval, RealNotInt, StrOptions
 
-from fastfeat._progress import Progress
-from fastfeat.feature_selection._best_subsets import best_subsets
-from fastfeat.feature_selection._evaluation.scorers import CRITERIA, Scorer, TrainingCriterion, make_scorer
-from fastfeat.feature_selection._evaluation.task import Candidates
-from fastfeat.feature_selection._search import Search, Step, Unit, first_best, resume, save_checkpoint
+from fastfeat.feature_selection._best_subsets import best_of_each_size, refuse_enumeration
+from fastfeat.feature_selection._checkpoint import Checkpoint
+from fastfeat.feature_selection._constraints import Constraints
+from fastfeat.feature_selection._evaluation.scorers import CRITERIA, Scorer, make_scorer
+from fastfeat.feature_selection._search import Goal, Search, first_best
 from fastfeat.feature_selection._selector import Selector
 from fastfeat.io._scan import open_source
-from fastfeat.io._source import Columns, Source
+from fastfeat.io._source import Source
 
 _PENALISED = ("aic", "bic", "cp", "adjusted_r2")
-_BATCH = 256  # subsets scored at a time
 
 
 def score_subsets(
@@ -53,16 +50,7 @@ def score_subsets(
     if not all(moves):
         raise ValueError("Every subset needs at least one column.")
     scorer = make_scorer(estimator, source, y, groups, criterion="cv", cv=cv, scoring=scoring, n_jobs=n_jobs)
-    return _scores_of(scorer, moves).mean(axis=1) if moves else np.empty(0)
-
-
-def _scores_of(scorer: Scorer, subsets: list[Unit]) -> NDArray[Any]:
-    scores = []
-    with Progress("Subsets", len(subsets), "subsets") as progress:
-        for start in range(0, len(subsets), _BATCH):
-            scores.append(scorer(Candidates((), subsets[start : start + _BATCH], adding=True)))
-            progress.advance(len(scores[-1]))
-    return np.vstack(scores)
+    return scorer.of_subsets(moves).mean(axis=1) if moves else np.empty(0)
 
 
 class _Wrapper(MetaEstimatorMixin, Selector):
@@ -81,12 +69,12 @@ class _Wrapper(MetaEstimatorMixin, Selector):
             Interval(Integral, 1, None, closed="left"),
         ],
         "criterion": [StrOptions(set(CRITERIA))],
-        "scoring": [None, str, callable],
+        "scoring": [None, StrOptions(set(get_scorer_names())), callable],
         "cv": ["cv_object"],
         "n_jobs": [None, Integral],
     }
 
-    def _search(self, source: Source, make: Any) -> list[int]:
+    def _search(self, source: Source, make: Callable[[Source], Scorer]) -> list[int]:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
@@ -100,7 +88,9 @@ class _Wrapper(MetaEstimatorMixin, Selector):
                 "scoring": self.scoring,
                 "n_jobs": self.n_jobs,
             }
-            subset = self._search(source, lambda: make_scorer(self.estimator, source, y, groups, **options))
+            subset = self._search(
+                source, lambda rows: make_scorer(self.estimator, rows, y, groups, **options)
+            )
             self.support_ = np.zeros(self.n_features_in_, bool)
             self.support_[subset] = True
             self.n_features_to_select_ = len(subset)
@@ -148,11 +138,11 @@ class SequentialFeatureSelector(_Wrapper):
     floating : bool, default=False
         After each step, undo earlier ones for as long as that sets a record.
     criterion : {"cv", "rss", "aic", "bic", "cp", "adjusted_r2"}
-        All but "cv" judge a LinearRegression on the training rows.
+        All but "cv" judge a LinearRegression on the training rows, and take no `scoring`.
     fixed_features : names or positions that are always kept
     feature_groups : lists of names or positions that move together
-    costs : array of shape (n_features,), optional
-        What each column costs to collect; by default 1.
+    costs : array of shape (n_features,), dict or Series, optional
+        What each column costs to collect; by default 1. A dict or Series is matched by column name.
     budget : float, optional
         The most that the subset may cost.
     checkpoint : path, optional
@@ -184,7 +174,7 @@ class SequentialFeatureSelector(_Wrapper):
         "floating": ["boolean"],
         "fixed_features": ["array-like", None],
         "feature_groups": [list, tuple, None],
-        "costs": ["array-like", None],
+        "costs": ["array-like", Mapping, None],
         "budget": [None, Interval(Real, 0, None, closed="left")],
         "checkpoint": [None, str, Path],
     }
@@ -222,83 +212,21 @@ class SequentialFeatureSelector(_Wrapper):
         self.budget = budget
         self.checkpoint = checkpoint
 
-    def _search(self, source: Source, make: Any) -> list[int]:
-        width, forward, wanted = self.n_features_in_, self.direction == "forward", self._n_wanted()
-        by_tol = wanted is None and self.tol is not None
-        by_best = wanted is None and not by_tol and (self.criterion in _PENALISED or self.budget is not None)
-        if forward and (self.tol or 0) < 0:
-            raise ValueError("tol must be strictly positive when doing forward selection")
-        fixed, units = self._units(source.columns)
-        if by_tol or by_best:
-            wanted = width - by_tol if forward else 1
-        elif wanted is None:
-            wanted = max(width // 2 if forward else width - width // 2, len(fixed))
-        elif len(fixed) > wanted:
-            raise ValueError(f"n_features_to_select={wanted} is less than the {len(fixed)} fixed_features.")
-        costs, budget = self._costs(), np.inf if self.budget is None else self.budget
-        if costs[list(fixed)].sum() > budget:
-            raise ValueError(f"The fixed_features alone cost more than {budget=}.")
-
-        search = Search(make(), units, fixed, forward, costs, budget)
-        self.path_, start = search.scorer.name, list(search.subset)
-        self._walk(search, wanted, by_tol)
-        self.history_ = history = search.history
-        steps = [step for step in history if step["cost"] <= budget * (1 + 1e-12)]
-        if by_best and start and search.cost(start) <= budget:
-            scores = search.scorer(Candidates((), [tuple(start)], adding=True))
-            steps.insert(0, {"subset": start, "fold_scores": scores[0]})
-        if not by_best:
-            steps = [step for step in steps if len(step["subset"]) == len(search.subset)]
-        if not (steps or (start and search.cost(start) <= budget)):
-            raise ValueError("No subset fits within n_features_to_select and the budget.")
-        steps.sort(key=lambda step: len(step["subset"]))
-        return (
-            steps[first_best(np.array([step["fold_scores"] for step in steps]))]["subset"] if steps else start
+    def _search(self, source: Source, make: Callable[[Source], Scorer]) -> list[int]:
+        forward, penalised = self.direction == "forward", self.criterion in _PENALISED
+        constraints = Constraints.resolve(
+            source.columns, self.fixed_features, self.feature_groups, self.costs, self.budget
         )
-
-    def _walk(self, search: Search, wanted: int, by_tol: bool) -> None:
-        path = None if self.checkpoint is None else Path(self.checkpoint)
-        if path:
-            settings = self.get_params(deep=False) | {
-                "estimator": clone(self.estimator),
-                "width": self.n_features_in_,
-            }
-            identity = joblib.hash(
-                {n: v for n, v in settings.items() if n not in ("cv", "n_jobs", "checkpoint", "scoring")}
-            )
-            if path.exists():
-                resume(search, path, identity)
-        with Progress("Search", abs(wanted - len(search.subset)), "steps") as progress:
-            while True:
-                too_dear = search.cost(search.subset) > search.budget * (1 + 1e-12)
-                step = search.best_move(search.forward, wanted, 1 if too_dear else wanted)
-                if step is None or (by_tol and not too_dear and self._gains_too_little(step, search.history)):
-                    return
-                search.history.append(step)
-                if self.floating:
-                    search.float_back()
-                if path:
-                    save_checkpoint(path, identity, search.history)
-                progress.advance(1)
-
-    def _gains_too_little(self, step: Step, history: list[Step]) -> bool:
-        return bool(history) and step["score"] - history[-1]["score"] < self.tol
-
-    def _units(self, columns: Columns) -> tuple[Unit, list[Unit]]:
-        fixed = set(columns.positions(() if self.fixed_features is None else self.fixed_features))
-        groups = [tuple(sorted(columns.positions(group))) for group in self.feature_groups or ()]
-        grouped = [column for group in groups for column in group]
-        if len(set(grouped)) < len(grouped) or not all(groups):
-            raise ValueError("feature_groups must not overlap or be empty.")
-        units = sorted(groups + [(column,) for column in set(range(columns.width)).difference(grouped)])
-        fixed = fixed.union(*(unit for unit in units if not fixed.isdisjoint(unit)))
-        return tuple(sorted(fixed)), [unit for unit in units if unit[0] not in fixed]
-
-    def _costs(self) -> NDArray[Any]:
-        costs = np.ones(self.n_features_in_) if self.costs is None else np.asarray(self.costs, np.float64)
-        if costs.shape != (self.n_features_in_,) or not ((costs >= 0) & (costs < np.inf)).all():
-            raise ValueError(f"costs must be {self.n_features_in_} finite numbers, none negative.")
-        return costs
+        goal = Goal.of(self._n_wanted(), self.tol, penalised, forward, constraints)
+        checkpoint = None if self.checkpoint is None else Checkpoint(self.checkpoint, source)
+        scorer = make(checkpoint.source if checkpoint else source)
+        search = Search(scorer, constraints, goal, forward, self.floating)
+        if checkpoint:
+            settings = [clone(self.estimator), self.criterion, self.scoring, *goal, forward, self.floating]
+            checkpoint.resume(search, settings)
+        subset = search.run(checkpoint.save if checkpoint else None)
+        self.path_, self.history_ = scorer.name, search.history
+        return subset
 
 
 class BestSubsetSelector(_Wrapper):
@@ -350,37 +278,14 @@ class BestSubsetSelector(_Wrapper):
         self.n_jobs = n_jobs
         self.max_subsets = max_subsets
 
-    def _search(self, source: Source, make: Any) -> list[int]:
+    def _search(self, source: Source, make: Callable[[Source], Scorer]) -> list[int]:
         width, wanted = self.n_features_in_, self._n_wanted()
         sizes = [wanted] if wanted else list(range(1, width + 1))
-        n_subsets = math.comb(width, wanted) if wanted else 2**width - 1
         if self.criterion == "cv":
-            self._refuse_beyond_limit(
-                n_subsets, "Use a training criterion such as 'bic' with LinearRegression"
-            )
-        scorer = make()
-        found = best_subsets(scorer.moments, sizes) if isinstance(scorer, TrainingCriterion) else None
-        self.path_ = "branch and bound" if found else scorer.name
-        if not found:
-            self._refuse_beyond_limit(
-                n_subsets, "Branch and bound takes up to 64 columns that are not collinear: drop some"
-            )
-        self.best_subsets_, self.best_scores_ = {}, {}
-        for size in sizes:
-            subsets = [found[size]] if found else list(itertools.combinations(range(width), size))
-            scores = _scores_of(scorer, subsets)
-            best = first_best(scores)
-            self.best_subsets_[size], self.best_scores_[size] = (
-                list(subsets[best]),
-                float(scores[best].mean()),
-            )
-        return self.best_subsets_[
-            sizes[first_best(np.array([[score] for score in self.best_scores_.values()]))]
-        ]
-
-    def _refuse_beyond_limit(self, n_subsets: int, way_out: str) -> None:
-        if n_subsets > self.max_subsets:
-            raise ValueError(
-                f"This search would try about 1e{math.log10(n_subsets):.0f} subsets, more than "
-                f"max_subsets={self.max_subsets:,}. {way_out}, or use SequentialFeatureSelector."
-            )
+            way_out = "Use a training criterion such as 'bic' with LinearRegression"
+            refuse_enumeration(width, sizes, self.max_subsets, way_out)
+        self.path_, self.best_subsets_, self.best_scores_ = best_of_each_size(
+            make(source), width, sizes, self.max_subsets
+        )
+        scores = np.array([[self.best_scores_[size]] for size in sizes])
+        return self.best_subsets_[sizes[first_best(scores)]]

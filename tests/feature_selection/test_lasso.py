@@ -64,3 +64,12 @@ def test_gene_expression(shared):
 def test_stopping_short_warns():
     with pytest.warns(ConvergenceWarning):
         assert not ff.LassoSelector(max_iter=2).fit(*DATA["tall"]).converged_
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class", "ignore:The number of unique classes")
+@pytest.mark.parametrize("y", [np.arange(40) // 2, np.append(np.arange(39) % 3, 7)])
+def test_counts_taken_as_classes_suggest_task(y):
+    X = DATA["tall"][0][:40]
+    with pytest.raises(ValueError, match="task='regression'"):
+        ff.LassoSelector().fit(X, y)
+    assert ff.LassoSelector(task="regression").fit(X, y).alpha_ == ff.LassoSelector().fit(X, y * 1.0).alpha_

@@ -1,16 +1,21 @@
 import itertools
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 import sklearn.feature_selection
 from mlxtend.feature_selection import SequentialFeatureSelector as FloatingPeer
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.cluster import KMeans
-from sklearn.datasets import load_diabetes, load_iris, load_wine, make_classification
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris, load_wine, make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
@@ -288,9 +293,9 @@ def test_fixed_features_groups_and_budget():
 
 
 def test_checkpoint_resumes_after_an_interruption(tmp_path):
-    calls = []
+    calls, stop_at = [], 3
 
-    def scorer(model, data, y, stop_at=None):
+    def scorer(model, data, y):
         calls.append(data.shape[1])
         if data.shape[1] == stop_at:
             raise KeyboardInterrupt
@@ -298,11 +303,9 @@ def test_checkpoint_resumes_after_an_interruption(tmp_path):
 
     path, options = tmp_path / "search.json", {"cv": 2, "n_jobs": 1}
     with pytest.raises(KeyboardInterrupt):
-        search(Ridge(), 4, scoring=lambda *args: scorer(*args, stop_at=3), checkpoint=path, **options).fit(
-            X, Y
-        )
+        search(Ridge(), 4, scoring=scorer, checkpoint=path, **options).fit(X, Y)
     assert len(json.loads(path.read_text())["history"]) == 2
-    calls.clear()
+    calls, stop_at = [], None
     resumed = search(Ridge(), 4, scoring=scorer, checkpoint=path, **options).fit(X, Y)
     assert 1 not in calls
     assert resumed.history_ == search(Ridge(), 4, scoring=scorer, **options).fit(X, Y).history_
@@ -347,3 +350,205 @@ def test_rfe_equals_scikit_learn(estimator, options):
     ours, theirs = (module.RFE(estimator, **options).fit(X, Y) for module in (ff, sklearn.feature_selection))
     assert_array_equal(ours.ranking_, theirs.ranking_)
     assert_allclose(ours.predict(X), theirs.predict(X))
+
+
+def check_subsets(estimator, data, y, subsets, rtol=1e-9, **options):
+    expected = [cross_val_score(estimator, data[:, subset], y, **options).mean() for subset in subsets]
+    assert_allclose(ff.score_subsets(estimator, data, y, subsets, **options), expected, rtol=rtol)
+
+
+@pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
+@pytest.mark.parametrize(
+    ("estimator", "scale"), [(Ridge(), 1e9), (Ridge(30), 1e12), (Ridge(0), 1e9), (LinearRegression(), 1e3)]
+)
+@pytest.mark.parametrize("column", [0, 4, 9])
+def test_one_huge_column(estimator, scale, column):
+    data = X * np.where(np.arange(10) == column, scale, 1)
+    check_subsets(estimator, data, Y, [list(range(10)), [0, 2, 4, 8, 9]])
+    path = "ridge" if isinstance(estimator, Ridge) else "least squares"
+    check_every_step(search(estimator, 8, feature_groups=[[0, 4, 9]], direction="backward"), data, Y, path)
+    ours, theirs = (module.RFE(estimator).fit(data, Y) for module in (ff, sklearn.feature_selection))
+    assert_array_equal(ours.ranking_, theirs.ranking_)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("load", [load_wine, load_breast_cancer])
+def test_logistic_follows_scikit_learn_where_it_stops_short(load):
+    data, y = load(return_X_y=True)
+    options = {"cv": 3, "scoring": "neg_log_loss", "n_jobs": 1}
+    check_subsets(LogisticRegression(), data, y, [list(range(13)), [0, 1, 2, 3, 4, 9, 12]], **options)
+    model = search(LogisticRegression(), 12, direction="backward", **options)
+    check_every_step(model, data[:, :13], y, "logistic")
+
+
+def test_logistic_removes_groups_of_unequal_size():
+    estimator = make_pipeline(StandardScaler(), CLASSIFIERS[-1][1])
+    groups = [[0, 1], [2, 3], [4, 5, 6]]
+    model = search(estimator, 2, direction="backward", feature_groups=groups, scoring="neg_log_loss")
+    check_every_step(model, *classes(3), "logistic", atol=1e-4)
+
+
+def test_well_conditioned_logistic_is_not_refitted(monkeypatch):
+    monkeypatch.setattr(LogisticRegression, "fit", lambda *_: pytest.fail("refitted"))
+    search(make_pipeline(StandardScaler(), LogisticRegression()), 5).fit(*load_wine(return_X_y=True))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("scaled", [False, True])
+@pytest.mark.parametrize(("path", "estimator"), CLASSIFIERS, ids=repr)
+def test_log_loss_clips_as_scikit_learn_does(random, path, estimator, scaled, dtype):
+    y = np.arange(300) % 2
+    data = random.standard_normal((300, 2)) + 3 * y[:, None]
+    data[0] = 25  # confidently wrong
+    estimator = make_pipeline(StandardScaler(), estimator) if scaled else estimator
+    model = search(estimator, 2, scoring="neg_log_loss", cv=3)
+    check_every_step(model, data.astype(dtype), y, path, atol=1e-3)
+
+
+def changed(values, place, value):
+    values = values.copy()
+    values[place] = value
+    return values
+
+
+@pytest.mark.parametrize(
+    "source", [np.asarray, scipy.sparse.csr_array, lambda data: oracles.chunks(data, 100)]
+)
+@pytest.mark.parametrize("options", [{}, {"criterion": "bic"}, {"scoring": "neg_median_absolute_error"}])
+def test_checkpoint_knows_its_data(tmp_path, source, options):
+    model = search(LinearRegression(), 2, checkpoint=tmp_path / "search.json", **options)
+    history = model.fit(source(X), Y).history_
+    assert model.fit(source(X), Y).history_ == history
+    assert not model.support_[0]
+    for data, y in [(changed(X, (5, 0), 1e3), Y), (X, changed(Y, 5, Y[5] + 1e-6))]:
+        with pytest.raises(ValueError, match="other data or settings"):
+            model.fit(source(data), y)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"scoring": "accuracy"}, {"scoring": "f1"}),
+        ({"cv": KFold(3, shuffle=True, random_state=0)}, {"cv": KFold(3, shuffle=True, random_state=1)}),
+        ({"scoring": make_scorer(fbeta_score, beta=1)}, {"scoring": make_scorer(fbeta_score, beta=2)}),
+        ({"scoring": lambda m, *data: m.score(*data)}, {"scoring": lambda m, *data: m.score(*data) ** 2}),
+    ],
+)
+def test_checkpoint_knows_its_splits_and_scoring(tmp_path, random, first, second):
+    y = np.arange(60) % 2
+    data = random.standard_normal((60, 3)) + 50 * y[:, None]  # every setting scores 1
+    for _ in range(2):
+        search(GaussianNB(), 1, checkpoint=tmp_path / "search.json", **first).fit(data, y)
+    with pytest.raises(ValueError, match="other data or settings"):
+        search(GaussianNB(), 1, checkpoint=tmp_path / "search.json", **second).fit(data, y)
+
+
+def test_checkpoint_takes_no_extra_pass_and_any_container(tmp_path):
+    model, passes = search(Ridge(), 3, checkpoint=tmp_path / "search.json"), []
+    history = model.fit(lambda: passes.append(1) or oracles.chunks(X, 99), Y).history_
+    assert len(passes) == 1
+    np.save(tmp_path / "X.npy", X)
+    for data in (np.asfortranarray(X), tmp_path / "X.npy", oracles.chunks(X, 50)):
+        assert model.fit(data, Y).history_ == history
+
+
+def test_checkpoint_resumes_in_another_process(tmp_path):
+    script = (
+        "import sys, fastfeat as ff, sklearn.datasets as d, sklearn.naive_bayes as n\n"
+        "X, y = d.load_iris(return_X_y=True, as_frame=True)\n"
+        "ff.SequentialFeatureSelector(n.GaussianNB(), scoring=lambda m, *a: m.score(*a), "
+        "checkpoint=sys.argv[1]).fit(X, y.astype(str))"
+    )
+    for _ in range(2):
+        subprocess.run([sys.executable, "-c", script, tmp_path / "search.json"], check=True)
+
+
+def test_bad_checkpoint_path_fails_before_any_work(tmp_path):
+    def blocks():
+        yield X[:100]
+        pytest.fail("X was read")
+
+    for path, error in [(tmp_path / "absent" / "a.json", FileNotFoundError), (tmp_path, IsADirectoryError)]:
+        with pytest.raises(error, match="checkpoint"):
+            search(Ridge(), 2, checkpoint=path).fit(blocks(), Y)
+
+
+def test_costs_align_by_name():
+    frame = load_diabetes(as_frame=True).data
+    costs = pd.Series([1, 1, 9, 1, 2, 2, 2, 2, 3, 2], frame.columns)
+
+    def history(costs, data=frame):
+        return search(LinearRegression(), "auto", costs=costs, budget=5).fit(data, Y).history_
+
+    for given in (costs[::-1], dict(costs[::-1]) | {"unused": 1}, costs.reset_index(drop=True)[::-1]):
+        assert history(given) == history(costs.to_numpy())
+    for given, data, message in [
+        (costs.drop("bmi"), frame, "no entry for column 'bmi'"),
+        (pd.concat([costs, costs[:1]]), frame, "more than once"),
+        (costs, X, "X has none"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            history(given, data)
+
+
+@pytest.mark.parametrize("floating", [False, True])
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+@pytest.mark.parametrize("k", range(1, 11))
+def test_groups_give_the_count_asked_for_or_an_error(k, direction, floating):
+    groups = [[0, 1, 3], [4, 5, 6], [7, 8, 9]]
+    model = search(Ridge(), k, feature_groups=groups, direction=direction, floating=floating)
+    if k % 3 == 2:
+        with pytest.raises(ValueError, match="whole feature_groups"):
+            model.fit(X, Y)
+    else:
+        assert model.fit(X, Y).support_.sum() == k
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+def test_budget_that_cuts_the_count_warns(direction):
+    with pytest.warns(UserWarning, match="left 2 columns"):
+        assert search(Ridge(), 4, budget=2, direction=direction).fit(X, Y).support_.sum() == 2
+
+
+def test_tol_judges_the_first_step_after_fixed_features():
+    gain = np.diff(ff.score_subsets(LinearRegression(), X, Y, [[2, 8], [2, 3, 8]]))[0]
+    for tol, expected in [(1.01 * gain, [2, 8]), (0.99 * gain, [2, 3, 8])]:
+        model = search(LinearRegression(), "auto", tol=tol, fixed_features=[2, 8]).fit(X, Y)
+        assert model.get_support(indices=True).tolist() == expected
+
+
+@pytest.mark.parametrize("floating", [False, True])
+def test_a_candidate_that_cannot_be_fitted_is_passed_over(floating):
+    class Picky(GaussianNB):
+        def fit(self, data, y):
+            if not np.ptp(data, axis=0).any():
+                raise ValueError("Every column is constant")
+            return super().fit(data, y)
+
+    data, y = load_iris(return_X_y=True)
+    data = np.column_stack([np.ones(150), data[:, 3]])
+    for estimator in (Picky(), ff.LinearDiscriminantAnalysis(solver="eigen")):
+        with pytest.warns(FitFailedWarning, match="constant"):
+            model = search(estimator, 2, floating=floating, n_jobs=1).fit(data, y)
+        assert [step["columns"] for step in model.history_] == [[1], [0]]
+        assert_allclose(model.history_[0]["fold_scores"], cross_val_score(estimator, data[:, 1:], y))
+    with pytest.raises(ValueError, match="max_depth"):
+        search(DecisionTreeClassifier(max_depth=-1), 1).fit(data, y)
+
+
+@pytest.mark.parametrize("selector", [ff.SequentialFeatureSelector, ff.BestSubsetSelector])
+@pytest.mark.parametrize(("criterion", "scoring"), [("bic", "junk"), ("bic", "r2"), ("cv", "junk")])
+def test_unusable_scoring_is_refused(selector, criterion, scoring):
+    with pytest.raises(ValueError, match="scoring"):
+        selector(LinearRegression(), criterion=criterion, scoring=scoring).fit(X, Y)
+
+
+@pytest.mark.parametrize("estimator", [LinearRegression(), Ridge(50)], ids=repr)
+def test_rfe_passes_on_sample_weight(random, estimator):
+    weights = random.exponential(size=len(Y)) ** 4
+    ours, theirs = (
+        module.RFE(estimator).fit(X, Y, sample_weight=weights) for module in (ff, sklearn.feature_selection)
+    )
+    assert_array_equal(ours.ranking_, theirs.ranking_)
+    assert_allclose(ours.predict(X), theirs.predict(X))
+    assert ff.RFE(estimator).fit(X, Y, sample_weight=None).path_ != "refit"

@@ -64,9 +64,12 @@ class _System:
         return index, weights
 
     def solve_subset(self, subset: NDArray[Any]) -> NDArray[Any]:
-        values, vectors = np.linalg.eigh(self.grams[:, subset[:, None], subset])
+        grams, sides = self.grams[:, subset[:, None], subset], self.sides[:, subset]
+        values, vectors = np.linalg.eigh(grams)
         kept = values > self._cutoffs[0] * values[:, -1:] + self._cutoffs[1]
-        return vectors @ (vectors.mT @ self.sides[:, subset] / np.where(kept, values, np.inf)[:, :, None])
+        if kept.all():  # eigenvectors lose digits when columns differ in scale, and elimination does not
+            return np.linalg.solve(grams, sides)
+        return vectors @ (vectors.mT @ sides / np.where(kept, values, np.inf)[:, :, None])
 
 
 def _spreads(variances: NDArray[Any]) -> NDArray[Any]:
@@ -92,13 +95,14 @@ class LeastSquares:
         matrices = np.array([train.matrix() for train in trains])
         variances = np.array([train.squares[:-1] / train.weight for train in trains])
         units = _spreads(variances) if model.scaled else np.ones(variances.shape)
-        # LinearRegression drops singular values under `tol` of the largest.
-        cutoff = max(model.settings["tol"] ** 2, 1e-14) if model.kind == "least squares" else 0.0
-        alpha = model.settings.get("alpha", 0)
-        self.system = _System(
-            matrices[:, :-1, :-1], matrices[:, :-1, -1:], units, (cutoff if alpha else cutoff or 1e-14, 0.0)
-        )
-        np.einsum("fii->fi", self.system.grams)[:] += alpha
+        if model.kind == "ridge":
+            # With the penalty added, the solution is the same in any units: take those of a unit diagonal.
+            diagonals = np.einsum("fii->fi", matrices)[:, :-1]
+            diagonals += model.settings["alpha"] * units**2
+            units, cutoff = _spreads(diagonals), 1e-14
+        else:  # LinearRegression drops singular values under `tol` of the largest
+            cutoff = max(model.settings["tol"] ** 2, 1e-14)
+        self.system = _System(matrices[:, :-1, :-1], matrices[:, :-1, -1:], units, (cutoff, 0.0))
         self.centres = [Centre(train.centre.coarse[:-1], train.centre.fine[:-1]) for train in trains]
         self._means = [train.mean[-1] for train in trains]
         self._held_out = np.array(

@@ -15,6 +15,10 @@ from fastfeat_kernels.selection.logistic import fit_logistic
 from fastfeat_kernels.selection.nearest import average_neighbours
 
 _QUERIES_A_TASK = 128
+# Condition numbers of the Hessian up to which 100 steps of L-BFGS came near the optimum, on wine, iris,
+# breast cancer, diabetes and synthetic data: with two classes, and with more.
+_SOUND_CONDITION_BINARY, _SOUND_CONDITION_MULTICLASS = 1e5, 1e4
+_STALLING_CONDITION = 1e8  # beyond this, it may stall however many steps it is allowed
 
 
 class _FromRows:
@@ -83,12 +87,27 @@ class Neighbours(_FromRows):
 
 
 class Logistic(_FromRows):
-    """Its outputs are NaN for a candidate on which Newton's method fails."""
+    """Its outputs are NaN where Newton's method fails, or scikit-learn's L-BFGS may stop far from the optimum."""
 
     ranks_by_probability = False
 
+    def __init__(self, model: Model, task: Task) -> None:
+        super().__init__(model, task)
+        self._means = [np.add(*centre) * (not model.scaled) for centre in self.centres]
+        limit = _SOUND_CONDITION_BINARY if self._targets[0].shape[1] == 2 else _SOUND_CONDITION_MULTICLASS
+        # The steps that L-BFGS needs grow as the square root of the condition number.
+        self._max_condition = min(limit * (self._settings["max_iter"] / 100) ** 2, _STALLING_CONDITION)
+
+    def _ill_conditioned(self, curvatures: NDArray[Any], means: NDArray[Any]) -> NDArray[Any]:
+        """Judge Hessians of centred columns, the intercept last, as scikit-learn meets them: uncentred."""
+        curvatures[:, :-1] += means[:, :, None] * curvatures[:, -1:]
+        curvatures[:, :, :-1] += means[:, None] * curvatures[:, :, -1:]
+        values = np.linalg.eigvalsh(np.nan_to_num(curvatures, posinf=0, neginf=0))
+        return ~(values[:, -1] < self._max_condition * values[:, 0])
+
     def fit(self, candidates: Candidates) -> Predict:
         index, used = candidates.matrix()
+        sizes = used.sum(axis=1)
 
         def predict(fold: int, columns: NDArray[Any], _best_only: bool) -> NDArray[Any]:
             train, targets = self._columns[fold], self._targets[fold]
@@ -97,21 +116,29 @@ class Logistic(_FromRows):
             truth = np.ascontiguousarray(targets.T[1:] if n_classes == 2 else targets.T)
             penalty = np.append(np.full(len(train) - 1, 1 / self._settings["C"]), 0)
 
-            def solve(subset: Any, start: NDArray[Any]) -> NDArray[Any]:
+            def solve(subset: Any, start: NDArray[Any], curvature: NDArray[Any]) -> NDArray[Any]:
                 subset = np.append(subset, len(train) - 1).astype(np.intp)
                 w = np.ascontiguousarray(start[:, subset])
                 scratch = np.empty((len(truth) + 2, n_rows)), np.empty((w.size + 2, w.size))
-                return w if fit_logistic(train, subset, truth, penalty, w, *scratch) else w * np.nan
+                return (
+                    w if fit_logistic(train, subset, truth, penalty, w, *scratch, curvature) else w * np.nan
+                )
 
             start = np.zeros((len(truth), len(train)))
-            start[:, [*candidates.base, -1]] = np.nan_to_num(solve(candidates.base, start))
+            curvatures = np.zeros((len(index), index.shape[1] + 1, index.shape[1] + 1))
+            of_base = solve(candidates.base, start, np.empty((len(candidates.base) + 1,) * 2))
+            start[:, [*candidates.base, -1]] = np.nan_to_num(of_base)
             weights, bias = np.zeros((*index.shape, n_classes)), np.zeros((len(index), n_classes))
 
             def solve_candidate(number: int) -> None:
-                w = solve(index[number, used[number]], start)
+                w = solve(index[number, used[number]], start, curvatures[number])
                 weights[number, used[number], -len(w) :], bias[number, -len(w) :] = w[:, :-1].T, w[:, -1]
 
             run_all(solve_candidate, range(len(index)))
+            for size in np.unique(sizes):
+                alike = np.flatnonzero(sizes == size)
+                means = self._means[fold][index[alike][used[alike]]].reshape(-1, size)
+                bias[alike[self._ill_conditioned(curvatures[alike, : size + 1, : size + 1], means)]] = np.nan
             return outputs_of(columns / self._units[fold], index, weights, bias, best_only=False)
 
         return predict

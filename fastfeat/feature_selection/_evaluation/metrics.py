@@ -63,10 +63,12 @@ def _f1(average: str | int) -> Callable[[Array, Array], Array]:
     return finish
 
 
-def _log_losses(probabilities: Array, truth: Array, _n_classes: int) -> Array:
-    epsilon = np.finfo(np.float64).eps
-    given = probabilities[:, truth.astype(np.intp), np.arange(truth.size)]
-    return -np.log(given.clip(epsilon, 1 - epsilon)).sum(axis=1)
+def _log_loss(eps: float) -> Metric:
+    def tally(probabilities: Array, truth: Array, _n_classes: int) -> Array:
+        given = probabilities[:, truth.astype(np.intp), np.arange(truth.size)]
+        return -np.log(given.clip(eps, 1 - eps)).sum(axis=1)
+
+    return Metric("probabilities", tally, lambda sums, truth: -sums / truth.size)
 
 
 def _area_under_roc(ranking: Array, truth: Array, _n_classes: int) -> Array:
@@ -92,15 +94,17 @@ _OF_CLASSES = {
     "balanced_accuracy": Metric("labels", _counts, _balanced_accuracy),
     "f1_macro": Metric("labels", _counts, _f1("macro")),
     "f1_weighted": Metric("labels", _counts, _f1("weighted")),
-    "neg_log_loss": Metric("probabilities", _log_losses, lambda sums, truth: -sums / truth.size),
 }
 
 
-def find_metric(scoring: Any, classes: Array | None) -> Metric | None:
+def find_metric(scoring: Any, classes: Array | None, eps: float) -> Metric | None:
+    """Return the scorer's fast form, if it has one. Log loss clips probabilities at `eps`."""
     if not (scoring is None or isinstance(scoring, str)):
         return None
     if classes is None:
         return _OF_QUANTITIES.get(scoring or "r2")
+    if scoring == "neg_log_loss":
+        return _log_loss(eps)
     if len(classes) == 2 and scoring == "roc_auc":
         return Metric("ranking", _area_under_roc, lambda areas, _: areas)  # which do not add up over pieces
     if len(classes) == 2 and scoring == "f1" and 1 in classes.tolist():

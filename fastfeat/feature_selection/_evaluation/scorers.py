@@ -10,13 +10,16 @@ from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import clone, is_classifier
+from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from fastfeat._config import memory_limit, n_threads, require_memory
 from fastfeat._passes import check_same_length, load_columns, require_rows, summarize_rows
+from fastfeat._progress import Progress
 from fastfeat._threads import serial_blas
+from fastfeat.exceptions import warn
 from fastfeat.feature_selection._evaluation.folds import Folds
 from fastfeat.feature_selection._evaluation.from_moments import (
     Discriminant,
@@ -28,11 +31,12 @@ from fastfeat.feature_selection._evaluation.from_rows import Logistic, Neighbour
 from fastfeat.feature_selection._evaluation.metrics import Metric, find_metric
 from fastfeat.feature_selection._evaluation.task import Candidates, Model, Task, recognise
 from fastfeat.io._arrays import table_of
-from fastfeat.io._source import Source, Table, dense
+from fastfeat.io._source import FLOAT64, Source, dense
 from fastfeat.io._targets import has_several_columns, open_labels, open_numbers, open_target
 from fastfeat.stats._scatter import Scatter, matrix_work_bytes
 
 CRITERIA = ("cv", "rss", "aic", "bic", "cp", "adjusted_r2")
+_BATCH = 256  # subsets scored at a time
 _OUTPUT_BYTES = 32 << 20
 _WORTH_PROCESSES_SECONDS = 1.0
 
@@ -41,9 +45,18 @@ class Scorer:
     """Called with candidates, it returns their scores, (candidates, folds). Higher is better."""
 
     name: str
+    inputs: list[Any]  # what the scores depend on besides X and the settings: the target, and any splits
 
     def __call__(self, candidates: Candidates) -> NDArray[Any]:
         raise NotImplementedError
+
+    def of_subsets(self, subsets: list[tuple[int, ...]]) -> NDArray[Any]:
+        scores = []
+        with Progress("Subsets", len(subsets), "subsets") as progress:
+            for start in range(0, len(subsets), _BATCH):
+                scores.append(self(Candidates((), subsets[start : start + _BATCH], adding=True)))
+                progress.advance(len(scores[-1]))
+        return np.vstack(scores)
 
 
 def make_scorer(
@@ -64,31 +77,23 @@ def make_scorer(
             raise ValueError(
                 f"criterion={criterion!r} needs a LinearRegression with an intercept; got {estimator!r}."
             )
-        return TrainingCriterion(criterion, training_moments(source, y))
-    if (
-        not isinstance(source, Table)
-        and not (model and model.kind in ("least squares", "ridge"))
-        and source.one_pass
-    ):
-        source = table_of(load_columns(source, why="Searching a one-pass stream with this model"))
+        if scoring is not None:
+            raise ValueError(f"{scoring=} needs criterion='cv'; {criterion=} is a score of its own.")
+        return TrainingCriterion(criterion, source, open_numbers(y))
 
     plain = y is not None and not has_several_columns(y)
     if not plain and (y is not None or not model):  # several targets, or none
-        source = (
-            source
-            if isinstance(source, Table)
-            else table_of(load_columns(source, why="This model", finite=False))
-        )
-        target = np.zeros(source.n_rows) if y is None else np.asarray(y)
-        return Refitting(
-            estimator,
-            Task(source, target, None, Folds.draw(cv, target, None, groups)),
-            scoring,
-            n_jobs,
-            y is not None,
-        )
-    target = open_target(y)
-    labels = open_labels(target) if is_classifier(estimator) else None
+        model, labels, target = None, None, np.asarray(y)
+    else:
+        target = open_target(y)
+        labels = open_labels(target) if is_classifier(estimator) else None
+    eps = _probability_eps(model, source)
+    metric = find_metric(scoring, labels and labels.classes, eps) if model else None
+    reads_once = model and model.kind in ("least squares", "ridge") and metric and metric.quadratic
+    if (source.one_pass and not reads_once) or (y is None and source.n_rows is None):
+        source = table_of(_load(estimator, source, "Searching a stream with this model and scorer"))
+    if y is None:
+        target = np.zeros(source.n_rows or 0)
     check_same_length(len(target), source.n_rows)
     task = Task(
         source,
@@ -96,14 +101,20 @@ def make_scorer(
         labels,
         Folds.draw(cv, target, labels and labels.codes, groups),
     )
-    metric = find_metric(scoring, labels and labels.classes)
-    if source.one_pass and not (metric and metric.quadratic):
-        task.source = table_of(load_columns(source, why="Searching a one-pass stream with this scorer"))
-    refitting = Refitting(estimator, task, scoring, n_jobs)
-    fitted = _fast_model(model, task, metric) if model and metric else None
-    return (
-        FromKernels(model.kind, fitted, task, metric, refitting) if model and metric and fitted else refitting
-    )
+    refitting = Refitting(estimator, task, scoring, n_jobs, supervised=y is not None)
+    if model and metric and (fitted := _fast_model(model, task, metric)):
+        return FromKernels(model.kind, fitted, task, metric, refitting)
+    check_same_length(len(target), refitting.rows.shape[0])  # so that every scorer has read X by now
+    return refitting
+
+
+def _load(estimator: Any, source: Source, why: str) -> Any:
+    return load_columns(source, why=why, finite=not get_tags(estimator).input_tags.allow_nan)
+
+
+def _probability_eps(model: Model | None, source: Source) -> float:
+    """Return where log loss clips, which scikit-learn takes from the dtype of `predict_proba`."""
+    return float(np.finfo(FLOAT64 if model and model.kind == "neighbours" else source.result_dtype).eps)
 
 
 def _fast_model(model: Model, task: Task, metric: Metric) -> Any:
@@ -143,13 +154,8 @@ def _fast_model(model: Model, task: Task, metric: Metric) -> Any:
 
 class FromKernels(Scorer):
     def __init__(self, name: str, model: Any, task: Task, metric: Metric, refitting: "Refitting") -> None:
-        self.name, self._model, self._task, self._metric, self._refitting = (
-            name,
-            model,
-            task,
-            metric,
-            refitting,
-        )
+        self.name, self.inputs, self._refitting = name, refitting.inputs, refitting
+        self._model, self._task, self._metric = model, task, metric
         self._truths = [task.target[test] for test in task.folds.tests]
         self._n_outputs = len(task.labels.classes) if task.labels else 1
 
@@ -179,6 +185,8 @@ class FromKernels(Scorer):
         if self._kept_pieces is None:
             longest = min(longest, _OUTPUT_BYTES // (16 * self._task.source.columns.width))
         candidate_bytes = 8 * self._n_outputs * max(longest, len(candidates.base) * n_folds)
+        if isinstance(self._model, Logistic):  # which keeps a Hessian for each
+            candidate_bytes += 8 * (len(candidates.base) + max(map(len, candidates.moves))) ** 2
         step = max(1, min(_OUTPUT_BYTES, memory_limit() // 8) // candidate_bytes)
         batches = [slice(start, start + step) for start in range(0, len(candidates.moves), step)]
         fitted = [(s, self._model.fit(candidates._replace(moves=candidates.moves[s]))) for s in batches]
@@ -218,12 +226,12 @@ class Refitting(Scorer):
     ) -> None:
         self._estimator, self._task, self._scoring, self._n_jobs = estimator, task, scoring, n_jobs
         self._y, self._seconds = task.y if supervised else None, 0.0
+        self.inputs = [self._y, *(rows for split in task.folds.splits for rows in split)]
+        self._any_fitted = self._warned = False
 
     @functools.cached_property
-    def _rows(self) -> Any:
-        finite = not get_tags(self._estimator).input_tags.allow_nan
-        rows = load_columns(self._task.source, why="A model that has to be refitted", finite=finite)
-        check_same_length(len(self._task.y), rows.shape[0])
+    def rows(self) -> Any:
+        rows = _load(self._estimator, self._task.source, "A model that has to be refitted")
         return rows if isinstance(rows, np.ndarray) else rows.tocsc()
 
     def __call__(self, candidates: Candidates) -> NDArray[Any]:
@@ -237,7 +245,7 @@ class Refitting(Scorer):
         common = (
             self._estimator,
             check_scoring(self._estimator, self._scoring),
-            self._rows,
+            self.rows,
             self._y,
             self._task.folds.splits,
         )
@@ -250,17 +258,33 @@ class Refitting(Scorer):
         batches = Parallel(n_jobs)(
             delayed(_refit)(*common, jobs[s : s + step]) for s in range(1, len(jobs), step)
         )
-        return scores + [score for batch in batches for score in batch]
+        return self._failures_as_nan(scores + [score for batch in batches for score in batch])
+
+    def _failures_as_nan(self, outcomes: list[float | Exception]) -> list[float]:
+        """As in `cross_val_score`, a failed fit scores NaN; but if none has worked, the fault is general."""
+        errors = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
+        self._any_fitted |= len(errors) < len(outcomes)
+        if not self._any_fitted:
+            raise errors[0]
+        if errors and not self._warned:
+            self._warned = True
+            warn(f"Some subsets could not be fitted, and score NaN: {errors[0]!r}", FitFailedWarning)
+        return [np.nan if isinstance(outcome, Exception) else outcome for outcome in outcomes]
 
 
 def _refit(
     estimator: Any, scorer: Any, rows: Any, y: Any, splits: list[Any], jobs: list[tuple[list[int], int]]
-) -> list[float]:
-    scores = []
+) -> list[float | Exception]:
+    scores: list[float | Exception] = []
     for subset, fold in jobs:
         columns = rows[:, subset]
         train, test = ((columns[part], *(() if y is None else (y[part],))) for part in splits[fold])
-        scores.append(float(scorer(clone(estimator).fit(*train), *test)))
+        try:
+            fitted = clone(estimator).fit(*train)
+        except (ValueError, ArithmeticError, IndexError) as error:  # what degenerate columns cause
+            scores.append(error)
+        else:
+            scores.append(float(scorer(fitted, *test)))
     return scores
 
 
@@ -284,8 +308,9 @@ def training_moments(source: Source, y: Any) -> Scatter:
 class TrainingCriterion(Scorer):
     """Least squares on all rows. Criteria that are better when lower are negated."""
 
-    def __init__(self, criterion: str, moments: Scatter) -> None:
-        self.name, self._criterion, self.moments = "least squares", criterion, moments
+    def __init__(self, criterion: str, source: Source, y: NDArray[Any]) -> None:
+        self.name, self.inputs, self._criterion = "least squares", [y], criterion
+        self.moments = moments = training_moments(source, y)
         self._model = LeastSquares(Model(self.name, {"tol": 1e-7}, scaled=True), [moments], [moments])
         n_rows, width = moments.n_rows, moments.squares.size - 1
         if criterion == "cp":

@@ -64,7 +64,7 @@ def _dot(a: Array, b: Array) -> float:
 
 @subroutine
 def _factor_hessian(
-    columns: Array, index: Array, penalty: Array, n_outputs: int, work: Array, lower: Array
+    columns: Array, index: Array, penalty: Array, n_outputs: int, work: Array, lower: Array, curvature: Array
 ) -> None:
     size, weighted = index.size, work[-1]
     for a in range(n_outputs):
@@ -77,6 +77,11 @@ def _factor_hessian(
                 for j in range(i + 1):
                     entry = _dot(weighted, columns[index[j]])
                     lower[a * size + i, b * size + j] = lower[a * size + j, b * size + i] = entry
+    for i in range(size):
+        for j in range(size):
+            curvature[i, j] = penalty[index[i]] * (i == j)
+            for a in range(n_outputs):
+                curvature[i, j] += lower[a * size + i, a * size + j] / n_outputs
     for i in range(n_outputs * size):  # Cholesky. The classes' intercepts can all move together; damp that.
         lower[i, i] += 1e-9 * lower[i, i] + penalty[index[i % size]]
         for j in range(i + 1):
@@ -86,17 +91,24 @@ def _factor_hessian(
 
 @kernel
 def fit_logistic(
-    columns: Array, index: Array, truth: Array, penalty: Array, w: Array, work: Array, square: Array
+    columns: Array,
+    index: Array,
+    truth: Array,
+    penalty: Array,
+    w: Array,
+    work: Array,
+    square: Array,
+    curvature: Array,
 ) -> bool:
     """Improve `w`, (outputs, columns of `index`), in place, and return whether it converged.
 
     `truth` is (outputs, rows) of 0 and 1. `work` is scratch of (outputs + 2, rows), and `square` of
-    (w.size + 2, w.size).
+    (w.size + 2, w.size). The top left of `curvature` receives the Hessian of one output, averaged over them.
     """
     lower, gradient, step = square[:-2], square[-2], square[-1]
     _gradient(columns, index, truth, penalty, w, work, gradient)
     for _ in range(_MAX_STEPS):
-        _factor_hessian(columns, index, penalty, len(w), work, lower)
+        _factor_hessian(columns, index, penalty, len(w), work, lower, curvature)
         for i in range(step.size):
             step[i] = (gradient[i] - _dot(lower[i, :i], step[:i])) / lower[i, i]
         decrement = _dot(step, step)
