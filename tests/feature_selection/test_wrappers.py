@@ -11,7 +11,14 @@ import sklearn.feature_selection
 from mlxtend.feature_selection import SequentialFeatureSelector as FloatingPeer
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.cluster import KMeans
-from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris, load_wine, make_classification
+from sklearn.datasets import (
+    load_breast_cancer,
+    load_diabetes,
+    load_digits,
+    load_iris,
+    load_wine,
+    make_classification,
+)
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
@@ -21,6 +28,7 @@ from sklearn.model_selection import (
     KFold,
     RepeatedKFold,
     ShuffleSplit,
+    StratifiedKFold,
     TimeSeriesSplit,
     cross_val_score,
 )
@@ -31,6 +39,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import fastfeat as ff
+from fastfeat.feature_selection._evaluation.folds import Folds
 from tests import oracles
 
 X, Y = load_diabetes(return_X_y=True, scaled=False)
@@ -146,6 +155,14 @@ def test_neighbours_from_a_shortlist(random, n_levels):
     data = (random.standard_normal((1500, 5)) ** 3 * n_levels).round() * [1, 1, 1, 1e-3, 30]
     y = data[:, 0] + data[:, 1]
     check_every_step(search(KNeighborsRegressor(3), 4, cv=3), data, y, "neighbours")
+
+
+@pytest.mark.parametrize("n_folds", [2, 3, 5, 7])
+@pytest.mark.parametrize("n_classes", [2, 3, 10, 300])
+def test_a_number_of_folds_stratifies_as_scikit_learn_does(random, n_folds, n_classes):
+    codes = random.permutation(np.arange(n_classes).repeat(random.integers(n_folds, 40, n_classes)))
+    theirs = StratifiedKFold(n_folds).split(codes, codes)
+    np.testing.assert_equal(Folds.draw(n_folds, codes, codes, None).splits, list(theirs))
 
 
 def test_row_groups_and_a_generator_of_splits():
@@ -381,6 +398,13 @@ def test_logistic_follows_scikit_learn_where_it_stops_short(load):
     check_every_step(model, data[:, :13], y, "logistic")
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_logistic_follows_scikit_learn_with_many_classes(random):
+    data, y = (part[:400] for part in load_digits(return_X_y=True))
+    subsets = [sorted(random.choice(64, size, replace=False)) for size in range(2, 9)]
+    check_subsets(LogisticRegression(), data, y, subsets, 1e-3, cv=2, scoring="neg_log_loss", n_jobs=1)
+
+
 def test_logistic_removes_groups_of_unequal_size():
     estimator = make_pipeline(StandardScaler(), CLASSIFIERS[-1][1])
     groups = [[0, 1], [2, 3], [4, 5, 6]]
@@ -552,3 +576,9 @@ def test_rfe_passes_on_sample_weight(random, estimator):
     assert_array_equal(ours.ranking_, theirs.ranking_)
     assert_allclose(ours.predict(X), theirs.predict(X))
     assert ff.RFE(estimator).fit(X, Y, sample_weight=None).path_ != "refit"
+
+
+@pytest.mark.parametrize("estimator", [LinearRegression(), Subclass()], ids=repr)
+def test_a_supervised_search_asks_for_y(estimator):
+    with pytest.raises(ValueError, match="requires y"):
+        search(estimator, 2).fit(X)

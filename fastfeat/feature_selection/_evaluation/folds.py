@@ -25,6 +25,12 @@ class Folds:
     def draw(cls, cv: Any, y: NDArray[Any], codes: NDArray[Any] | None, groups: Any) -> "Folds":
         """Split as scikit-learn would, but never through a group. `codes` are the classes to stratify by."""
         if cv is None or isinstance(cv, Integral):
+            if (
+                groups is None
+                and codes is not None
+                and (splits := _stratified(codes, 5 if cv is None else int(cv)))
+            ):
+                return cls(splits, len(y), plain=True)
             kinds = _PLAIN[:2] if groups is None else _PLAIN[2:]
             splitter, y = kinds[codes is not None](5 if cv is None else cv), y if codes is None else codes
         else:
@@ -68,3 +74,19 @@ class Folds:
         after = list(itertools.accumulate(held_out[:0:-1]))[::-1]
         trains = [after[0], *(a + b for a, b in zip(before[:-1], after[1:], strict=True)), before[-1]]
         return [*trains, before[-1] + held_out[-1]] if with_total else trains, held_out
+
+
+def _stratified(codes: NDArray[Any], n_folds: int) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+    """Return `StratifiedKFold`'s splits without its checks, a tenth of a fast search; none if it would object."""
+    counts = np.bincount(codes)
+    if not (counts.size and 2 <= n_folds <= counts.min()):
+        return []
+    members = np.split(
+        np.argsort(codes.astype(np.min_scalar_type(counts.size)), kind="stable"), counts.cumsum()[:-1]
+    )
+    fold_of, folds, dealt = np.empty(len(codes), np.intp), np.arange(n_folds), 0
+    # Classes, in order of appearance, are dealt round the folds. Each fold's share is then one run of rows.
+    for rows in sorted(members, key=lambda rows: rows[0]):
+        fold_of[rows] = folds.repeat(rows.size // n_folds + ((folds - dealt) % n_folds < rows.size % n_folds))
+        dealt += rows.size
+    return [((fold_of != fold).nonzero()[0], (fold_of == fold).nonzero()[0]) for fold in range(n_folds)]

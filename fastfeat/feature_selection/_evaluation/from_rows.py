@@ -16,8 +16,8 @@ from fastfeat_kernels.selection.nearest import average_neighbours
 
 _QUERIES_A_TASK = 128
 # Condition numbers of the Hessian up to which 100 steps of L-BFGS came near the optimum, on wine, iris,
-# breast cancer, diabetes and synthetic data: with two classes, and with more.
-_SOUND_CONDITION_BINARY, _SOUND_CONDITION_MULTICLASS = 1e5, 1e4
+# digits, breast cancer, diabetes and synthetic data: with two classes, and with more.
+_SOUND_CONDITION_BINARY, _SOUND_CONDITION_MULTICLASS = 1e5, 3e3
 _STALLING_CONDITION = 1e8  # beyond this, it may stall however many steps it is allowed
 
 
@@ -99,15 +99,15 @@ class Logistic(_FromRows):
         self._max_condition = min(limit * (self._settings["max_iter"] / 100) ** 2, _STALLING_CONDITION)
 
     def _ill_conditioned(self, curvatures: NDArray[Any], means: NDArray[Any]) -> NDArray[Any]:
-        """Judge Hessians of centred columns, the intercept last, as scikit-learn meets them: uncentred."""
-        curvatures[:, :-1] += means[:, :, None] * curvatures[:, -1:]
-        curvatures[:, :, :-1] += means[:, None] * curvatures[:, :, -1:]
+        """Judge each output's Hessian, the intercept last, as scikit-learn meets it: uncentred."""
+        curvatures[..., :-1, :] += means[:, None, :, None] * curvatures[..., -1:, :]
+        curvatures[..., :-1] += means[:, None, None] * curvatures[..., -1:]
         values = np.linalg.eigvalsh(np.nan_to_num(curvatures, posinf=0, neginf=0))
-        return ~(values[:, -1] < self._max_condition * values[:, 0])
+        return ~(values.max(axis=(1, 2)) < self._max_condition * values.min(axis=(1, 2)))
 
     def fit(self, candidates: Candidates) -> Predict:
         index, used = candidates.matrix()
-        sizes = used.sum(axis=1)
+        sizes, n_base = used.sum(axis=1), len(candidates.base)
 
         def predict(fold: int, columns: NDArray[Any], _best_only: bool) -> NDArray[Any]:
             train, targets = self._columns[fold], self._targets[fold]
@@ -125,8 +125,8 @@ class Logistic(_FromRows):
                 )
 
             start = np.zeros((len(truth), len(train)))
-            curvatures = np.zeros((len(index), index.shape[1] + 1, index.shape[1] + 1))
-            of_base = solve(candidates.base, start, np.empty((len(candidates.base) + 1,) * 2))
+            curvatures = np.zeros((len(index), len(truth), index.shape[1] + 1, index.shape[1] + 1))
+            of_base = solve(candidates.base, start, np.empty((len(truth), n_base + 1, n_base + 1)))
             start[:, [*candidates.base, -1]] = np.nan_to_num(of_base)
             weights, bias = np.zeros((*index.shape, n_classes)), np.zeros((len(index), n_classes))
 
@@ -138,7 +138,9 @@ class Logistic(_FromRows):
             for size in np.unique(sizes):
                 alike = np.flatnonzero(sizes == size)
                 means = self._means[fold][index[alike][used[alike]]].reshape(-1, size)
-                bias[alike[self._ill_conditioned(curvatures[alike, : size + 1, : size + 1], means)]] = np.nan
+                bias[alike[self._ill_conditioned(curvatures[alike, :, : size + 1, : size + 1], means)]] = (
+                    np.nan
+                )
             return outputs_of(columns / self._units[fold], index, weights, bias, best_only=False)
 
         return predict

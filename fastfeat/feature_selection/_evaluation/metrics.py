@@ -32,7 +32,7 @@ def _r2(errors: Array, truth: Array) -> Array:
 
 def _hits(labels: Array, truth: Array, _n_classes: int) -> Array:
     hits = np.empty(len(labels))
-    count_hits(labels, truth.astype(labels.dtype), hits)
+    count_hits(labels, truth, hits)
     return hits
 
 

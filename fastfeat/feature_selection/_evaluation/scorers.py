@@ -82,7 +82,9 @@ def make_scorer(
         return TrainingCriterion(criterion, source, open_numbers(y))
 
     plain = y is not None and not has_several_columns(y)
-    if not plain and (y is not None or not model):  # several targets, or none
+    if not plain and (
+        y is not None or not get_tags(estimator).target_tags.required
+    ):  # several targets, or none
         model, labels, target = None, None, np.asarray(y)
     else:
         target = open_target(y)
@@ -160,8 +162,9 @@ class FromKernels(Scorer):
         self._n_outputs = len(task.labels.classes) if task.labels else 1
 
     def _pieces(self) -> Iterator[tuple[int, NDArray[Any], NDArray[Any]]]:
+        dtype = np.float32 if self._metric.needs == "labels" else FLOAT64  # that of the predictions
         for fold, columns, rows in self._task.held_out(self._model.centres):
-            yield fold, columns, self._task.target[rows]
+            yield fold, columns, self._task.target[rows].astype(dtype, copy=False)
 
     @functools.cached_property
     def _kept_pieces(self) -> list[Any] | None:
@@ -185,8 +188,9 @@ class FromKernels(Scorer):
         if self._kept_pieces is None:
             longest = min(longest, _OUTPUT_BYTES // (16 * self._task.source.columns.width))
         candidate_bytes = 8 * self._n_outputs * max(longest, len(candidates.base) * n_folds)
-        if isinstance(self._model, Logistic):  # which keeps a Hessian for each
-            candidate_bytes += 8 * (len(candidates.base) + max(map(len, candidates.moves))) ** 2
+        if isinstance(self._model, Logistic):  # which keeps a Hessian for each output
+            size = len(candidates.base) + max(map(len, candidates.moves))
+            candidate_bytes += 8 * self._n_outputs * size**2
         step = max(1, min(_OUTPUT_BYTES, memory_limit() // 8) // candidate_bytes)
         batches = [slice(start, start + step) for start in range(0, len(candidates.moves), step)]
         fitted = [(s, self._model.fit(candidates._replace(moves=candidates.moves[s]))) for s in batches]
@@ -200,7 +204,7 @@ class FromKernels(Scorer):
                 if may_abstain:
                     undecided[batch, fold] |= np.isnan(outputs[:, :, : truth.size]).any(axis=(1, 2))
                 tallies.append(self._metric.tally(self._as_needed(outputs), truth, self._n_outputs))
-            tally = np.concatenate(tallies)
+            tally = tallies[0] if len(tallies) == 1 else np.concatenate(tallies)
             sums[fold] = tally if sums[fold] is None else sums[fold] + tally
         return sums, undecided
 

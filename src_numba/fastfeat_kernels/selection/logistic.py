@@ -77,11 +77,10 @@ def _factor_hessian(
                 for j in range(i + 1):
                     entry = _dot(weighted, columns[index[j]])
                     lower[a * size + i, b * size + j] = lower[a * size + j, b * size + i] = entry
-    for i in range(size):
-        for j in range(size):
-            curvature[i, j] = penalty[index[i]] * (i == j)
-            for a in range(n_outputs):
-                curvature[i, j] += lower[a * size + i, a * size + j] / n_outputs
+    for a in range(n_outputs):
+        for i in range(size):
+            for j in range(size):
+                curvature[a, i, j] = lower[a * size + i, a * size + j] + penalty[index[i]] * (i == j)
     for i in range(n_outputs * size):  # Cholesky. The classes' intercepts can all move together; damp that.
         lower[i, i] += 1e-9 * lower[i, i] + penalty[index[i % size]]
         for j in range(i + 1):
@@ -103,7 +102,7 @@ def fit_logistic(
     """Improve `w`, (outputs, columns of `index`), in place, and return whether it converged.
 
     `truth` is (outputs, rows) of 0 and 1. `work` is scratch of (outputs + 2, rows), and `square` of
-    (w.size + 2, w.size). The top left of `curvature` receives the Hessian of one output, averaged over them.
+    (w.size + 2, w.size). The top left of `curvature[output]` receives that output's block of the Hessian.
     """
     lower, gradient, step = square[:-2], square[-2], square[-1]
     _gradient(columns, index, truth, penalty, w, work, gradient)
