@@ -132,5 +132,6 @@ def _refuse_other_content(path: Path) -> None:
     """A store can hold many arrays, which replacing it would lose."""
     if path.exists() and (others := set(arrays_in(open_root(path))) - {"", _DATASET}):
         raise FileExistsError(
-            f"{path} holds other arrays, such as {min(others)!r}. To add to it, create an array there and pass it as out."
+            f"{path} holds other arrays, such as {min(others)!r}. "
+            "To add to it, create an array there and pass it as out."
         )
