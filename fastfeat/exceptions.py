@@ -32,6 +32,13 @@ class NotFiniteError(ValueError):
         self.missing_allowed = missing_allowed
 
 
+class RefusedCellError(ValueError):
+    """A cell of a block breaks a rule. The driver, which knows where the block lies, says where."""
+
+    def __init__(self, rule: str, row: int, column: int, value: object) -> None:
+        self.rule, self.row, self.column, self.value = rule, row, column, value
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the line that called into fastfeat."""
     frame: FrameType | None = sys._getframe()

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc, fdtrc
 
 from fastfeat._passes import summarize_with_target
+from fastfeat.exceptions import RefusedCellError
 from fastfeat.io._source import Block, Source
 from fastfeat.io._targets import open_with_target, require_two_classes
 from fastfeat.stats._classes import Labelled
@@ -111,9 +112,7 @@ def chi2(X: Any, y: Any) -> ScoresAndPValues:
         summary = Labelled.of_block(block, labels)
         if block.min() < 0:
             row, column = (int(found[0]) for found in (block < 0).nonzero())
-            raise ValueError(
-                f"Input X must be non-negative for chi2, but {source.columns.label(column)} holds {block[row, column]}."
-            )
+            raise RefusedCellError("Input X must be non-negative for chi2", row, column, block[row, column].item())
         return summary
 
     labelled = summarize_with_target(

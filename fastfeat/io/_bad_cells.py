@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat.exceptions import BadCellError, NotFiniteError
+from fastfeat.exceptions import BadCellError, NotFiniteError, RefusedCellError
 
 if TYPE_CHECKING:
     from fastfeat.io._source import Block, Part, Source
@@ -20,6 +20,9 @@ def attempt(source: "Source", task: "Callable[[Part, Block], Any]", part: "Part"
     except NotFiniteError as error:
         require_finite(block, source, part.start, missing_allowed=error.missing_allowed)
         raise overflow(part) from None
+    except RefusedCellError as cell:
+        place = f"{source.columns.label(cell.column)}, row {part.start + cell.row}"
+        raise ValueError(f"{cell.rule}, but {place} is {cell.value!r}.") from None
 
 
 def overflow(part: "Part") -> ValueError:

@@ -150,7 +150,7 @@ class CsvReader(Reader):
             encoding=self._options.encoding or "utf8",
         )
         parse = arrow_csv.ParseOptions(
-            layout.delimiter,
+            delimiter=layout.delimiter,
             newlines_in_values=True,
             invalid_row_handler=lambda row: "error" if row.text.strip(f' \t"{layout.delimiter}') else "skip",
         )

@@ -154,7 +154,8 @@ def open_source(data: Any, wanted: Wanted = NUMBERS) -> Source:
         source.block_rows = data.block_rows
     else:
         source = _open(data, wanted, {})
-    if wanted.records == (source.schema is not None):
+    fresh_stream = isinstance(source, Stream) and not isinstance(unwrapped(data), Source)  # asking would read it
+    if fresh_stream or wanted.records == (source.schema is not None):
         return source
     from fastfeat.io import _arrow
 

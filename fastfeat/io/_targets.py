@@ -43,7 +43,7 @@ def open_with_target(X: Any, y: Any, wanted: Wanted = NUMBERS) -> tuple[Source, 
             source, y = open_source(X, wanted._replace(without=(*wanted.without, name))), data[name]
         else:
             source = open_source(X, wanted._replace(side=(name, *wanted.side)))
-            if source.side[:1] != (name,):
+            if isinstance(data, Source) and source.side[:1] != (name,):
                 raise ValueError(f"y names the column {name!r}, but X has no such column.")
             source.has_target, y = True, Beside(source)
         source.target_name = name

@@ -70,7 +70,7 @@ def test_input_is_never_overwritten(model, tmp_path):
 @pytest.mark.parametrize(
     ("out", "error"),
     [
-        ("scores.txt", ValueError),
+        ("scores.xlsx", ValueError),
         ("absent/s.npy", FileNotFoundError),
         (np.empty((500, 3), int), ValueError),
         ([], TypeError),
