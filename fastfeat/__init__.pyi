@@ -1,4 +1,4 @@
-from . import decomposition, exceptions, feature_selection, image, io, linalg, stats
+from . import augment, decomposition, exceptions, feature_selection, image, io, linalg, plot, stats
 from ._config import config_context, get_config, set_config
 from ._warmup import warmup
 from .decomposition import PCA, IncrementalPCA, LinearDiscriminantAnalysis, LinearProjection, Whitening
@@ -44,6 +44,7 @@ __all__ = [
     "SequentialFeatureSelector",
     "VarianceThreshold",
     "Whitening",
+    "augment",
     "chi2",
     "config_context",
     "correlation",
@@ -60,6 +61,7 @@ __all__ = [
     "linalg",
     "mutual_info_classif",
     "mutual_info_regression",
+    "plot",
     "r_regression",
     "scan",
     "score_subsets",

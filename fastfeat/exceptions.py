@@ -1,7 +1,9 @@
 """The errors and warnings that are particular to fastfeat."""
 
+import contextlib
 import sys
 import warnings
+from collections.abc import Iterator
 from types import FrameType
 
 __all__ = ["ApproximationWarning", "MemoryLimitError", "RankWarning"]
@@ -39,3 +41,15 @@ def warn_not_converged(message: str) -> None:
     from sklearn.exceptions import ConvergenceWarning  # slow to import, and the class that users filter
 
     warn(message, ConvergenceWarning)
+
+
+@contextlib.contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import of an optional package into an error that names the install command."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"This needs the package {error.name}. Install it with: pip install 'fastfeat[{extra}]'",
+            name=error.name,
+        ) from error

@@ -1,0 +1,166 @@
+"""Distorted copies as a table that is never stored."""
+
+from collections.abc import Callable, Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastfeat._config import memory_limit, require_memory
+from fastfeat._passes import check_same_length, require_rows
+from fastfeat.augment._batch import image_shape_of
+from fastfeat.augment._distort import Distort
+from fastfeat.exceptions import MemoryLimitError
+from fastfeat.io._arrays import as_block
+from fastfeat.io._scan import open_source
+from fastfeat.io._source import ALL, Block, Table, dense
+from fastfeat.io._targets import has_several_columns, open_target
+
+
+def amplify(
+    X: Any,
+    y: Any,
+    distort: Callable[..., Any],
+    *,
+    copies: int = 10,
+    keep_originals: bool = True,
+    image_shape: tuple[int, ...] | None = None,
+    batch_size: int = 256,
+) -> "Amplified":
+    """Return a source of distorted copies with their labels, made only as they are read.
+
+    It goes wherever `X` does, gives the same rows on every pass, and iterates as (images, labels) batches.
+    The originals come first, and then each copy of the whole of `X`. Copy k is drawn with `epoch=k`.
+
+    Parameters
+    ----------
+    X : source of images, or of flattened rows
+        An iterator or a callable is read into memory, once.
+    y : one label for each row of `X`, or None
+    distort : Distort, or a function like it
+        Called as `distort(images, epoch=, index=)`, with an epoch and an index for each image, from any thread.
+        Its result must depend on nothing else, and have the images' shape.
+    copies : int, default=10
+    keep_originals : bool, default=True
+    image_shape : tuple of int, optional
+        The shape of one image, where rows are flattened. One entry may be -1.
+    batch_size : int, default=256
+        The rows in a batch, when iterating.
+
+    Examples
+    --------
+    >>> import fastfeat as ff
+    >>> from sklearn.datasets import load_digits
+    >>> digits = load_digits()
+    >>> more = ff.augment.amplify(digits.images, digits.target, ff.augment.Distort(rotate=10), copies=9)
+    >>> more.n_rows, ff.PCA(5).fit(more).n_samples_
+    (17970, 17970)
+    >>> [array.shape for array in next(iter(more))]
+    [(256, 8, 8), (256,)]
+    """
+    for name, count in {"copies": copies, "batch_size": batch_size}.items():
+        minimum = 0 if name == "copies" and keep_originals else 1
+        if not (isinstance(count, Integral) and count >= minimum):
+            raise ValueError(f"{name} must be an integer of at least {minimum}; got {count!r}.")
+    if not callable(distort):
+        raise TypeError(f"distort must be a Distort, or a function like it; got {distort!r}.")
+    source = open_source(X, flatten=True)
+    table = source.gathered(memory_limit() // (2 * source.row_bytes))
+    if not isinstance(table, Table):
+        raise MemoryLimitError(
+            f"X is a stream too long to hold within memory_limit, {memory_limit():,} bytes. Save it as a .npy file."
+        )
+    require_rows(table)
+    labels = None if y is None else np.asarray(y) if has_several_columns(y) else open_target(y)
+    if labels is not None:
+        check_same_length(len(labels), table.n_rows)
+    shapes = source.row_shape, image_shape_of(source.row_shape, image_shape)
+    return Amplified(table, labels, distort, int(copies), bool(keep_originals), *shapes, int(batch_size))
+
+
+class Amplified(Table):
+    """What `amplify` returns. Row r is a copy of the original r % len(X).
+
+    Attributes
+    ----------
+    n_rows : int
+    has_labels : bool
+    """
+
+    def __init__(
+        self,
+        originals: Table,
+        labels: NDArray[Any] | None,
+        distort: Callable[..., Any],
+        copies: int,
+        keep_originals: bool,
+        given_shape: tuple[int, ...],
+        image_shape: tuple[int, ...],
+        batch_size: int,
+    ) -> None:
+        self._originals, self._labels, self._distort = originals, labels, distort
+        self._n_kept, self._given_shape, self._batch_size = (
+            originals.n_rows * keep_originals,
+            given_shape,
+            batch_size,
+        )
+        self.row_shape, self.origin, self.has_labels = image_shape, originals.origin, labels is not None
+        # One trial shows a wrong shape now rather than in a fit, and tells the dtype of the copies.
+        trial = self._distorted(dense(originals.read(slice(1))), np.arange(1))
+        dtype = np.result_type(trial, originals.dtype) if keep_originals else trial.dtype
+        shape = self._n_kept + copies * originals.n_rows, *image_shape
+        super().__init__(shape, dtype, originals.columns.names, flatten=True)
+
+    def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
+        """Return some consecutive rows, flattened."""
+        wanted = range(self.n_rows)[rows]
+        if wanted.step != 1:
+            raise ValueError(f"rows must be consecutive; got {rows}.")
+        require_memory(len(wanted) * self.row_bytes, f"Reading {len(wanted):,} rows at once", "Read fewer")
+        start, stop = wanted.start, wanted.start + len(wanted)
+        border = min(max(self._n_kept, start), stop)
+        pieces = [self._cycle(start, border)] if border > start else []
+        if stop > border:
+            pieces.append(self._distorted(self._cycle(border, stop), np.arange(border, stop) - self._n_kept))
+        if len(pieces) != 1:
+            pieces = [np.concatenate([np.empty((0, self.columns.width), self.dtype), *pieces])]
+        return as_block(pieces[0][:, columns], self.dtype)
+
+    def labels(self, rows: slice = ALL) -> NDArray[Any]:
+        """Return the labels of some rows."""
+        if self._labels is None:
+            raise ValueError("This source has no labels, because amplify was given y=None.")
+        return self._labels[np.arange(*rows.indices(self.n_rows)) % len(self._labels)]
+
+    def __iter__(self) -> Iterator[tuple[NDArray[Any], NDArray[Any] | None]]:
+        for start, stop, load in self.parts(self._batch_size):
+            yield (
+                load().reshape(-1, *self._given_shape),
+                self.labels(slice(start, stop)) if self.has_labels else None,
+            )
+
+    def __repr__(self) -> str:
+        return f"<{self.n_rows:,} rows of shape {self.row_shape}, amplified from {self._originals.n_rows:,}>"
+
+    def _cycle(self, start: int, stop: int) -> NDArray[Any]:
+        """Return a copy of the originals behind some rows, which `distort` and the reader are free to change."""
+        n, count = self._originals.n_rows, stop - start
+        first, distinct = start % n, min(count, n)
+        spans = slice(first, min(first + distinct, n)), slice(0, first + distinct - n)
+        once = np.concatenate([dense(self._originals.read(span)) for span in spans if span.stop > span.start])
+        return once if count == distinct else once[np.arange(count) % n]
+
+    def _distorted(self, rows: NDArray[Any], numbers: NDArray[Any]) -> NDArray[Any]:
+        images, (epoch, index) = rows.reshape(-1, *self.row_shape), np.divmod(numbers, self._originals.n_rows)
+        if isinstance(self._distort, Distort) and images.ndim < self._distort._batch_ndim:
+            raise ValueError(
+                f"X has rows of shape {self.row_shape}, which are not the images that {self._distort} takes. "
+                "Pass a batch of images, or set image_shape."
+            )
+        result = np.asarray(self._distort(images, epoch=epoch, index=index))
+        if result.shape != images.shape:
+            raise ValueError(
+                f"distort must keep the shape of the images, {images.shape}; it returned {result.shape}."
+            )
+        return result.reshape(rows.shape)
