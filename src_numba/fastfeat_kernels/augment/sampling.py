@@ -138,7 +138,10 @@ def _pack_bytes(emit: Emitter, planes: Registers) -> Registers:
         words = builder.or_(words, builder.shl(byte, integers([8 * channel] * lanes)))
     packed = builder.bitcast(words, emit.register_type(types.uint8, 4 * lanes))
     order = [4 * lane + channel for lane in range(lanes) for channel in range(len(planes))]
-    return [emit.shuffle(packed, packed, order[i : i + lanes]) for i in range(0, len(order), lanes)]
+    # One shuffle, cut up as words: asked for each piece's bytes, LLVM moves some of them one by one.
+    words = builder.bitcast(emit.shuffle(packed, packed, (order * 4)[: 4 * lanes]), integers)
+    pieces = _joined(emit, [words], lanes // 4)[: len(planes)]
+    return [builder.bitcast(piece, emit.register_type(types.uint8, lanes)) for piece in pieces]
 
 
 def _mix_finite(emit: Emitter, a: Value, b: Value, share: Value) -> Value:

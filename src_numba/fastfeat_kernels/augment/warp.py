@@ -23,25 +23,28 @@ from fastfeat_kernels.vector import (
     zeros,
 )
 
-# The frame, (planes, values); the row and the value of a row that each of its own copies, or -1; the fill.
-Frame = tuple[Array, Array, Array, Array]
-# For rows and for columns: the origin, period and phase of the fold, and the last position in the frame.
-Folds = Array
+# The frame, (planes, values); the row and the value of a row that each of its own copies, or -1; the fill;
+# and the values from one row to the next, which leave room for a vector after each.
+Frame = tuple[Array, Array, Array, Array, int]
+# The origin, period and phase with which an axis repeats, and the last position in the frame.
+Fold = tuple[float, float, float, float]
+Folds = tuple[Fold, Fold]
 # The first knot of each row and its four weights; likewise for columns, but as a dense (knots, columns).
 Spline = tuple[Array, Array, Array, Array]
 # The numbers of the columns; each knot row's displacements; and a strip's corners and weights.
 Scratch = tuple[Array, Array, Array, Array]
-# The first row to fill, the one after the last, and the rows in a strip.
-Band = tuple[int, int, int]
+# The rows of the frame to copy, and then of the result to fill, each as a start and a stop.
+Band = tuple[int, int, int, int]
 
 
 @subroutine
-def _fill_frame(picture: Array, frame: Frame, channels: int) -> None:
-    framed, rows, values, fill = frame
-    pitch, run = len(values), (channels, channels + picture.shape[2])
+def _fill_frame(picture: Array, frame: Frame, channels: int, band: Band) -> None:
+    framed, rows, values, fill, pitch = frame
+    run = channels, channels + picture.shape[2]
     for plane in range(len(picture)):
-        for row in range(len(rows)):
-            read_row(picture[plane], rows[row], values, run, 0, pitch, fill[0], framed[plane, row * pitch :])
+        source = picture[plane]
+        for row in range(band[0], band[1]):
+            read_row(source, rows[row], values, run, 0, len(values), fill[0], framed[plane, row * pitch :])
 
 
 @subroutine
@@ -61,13 +64,14 @@ def _spread_knots(knots: Array, image: int, spline: Spline, shifts: Array) -> No
 
 
 @subroutine
-def _fold(position: Vector, origin: float, period: float, phase: float, last: float) -> Vector:
+def _fold(position: Vector, fold: Fold) -> Vector:
     """Move positions to ones in the frame that see the same pixels."""
+    origin, period, phase, last = fold
     zero, end = splat(0, position), splat(last, position)
     if period > 0:
         start = splat(origin, position)
         position = position - start
-        turns = floor(fma(position, splat(np.float32(1) / period, position), splat(phase, position)))
+        turns = floor(fma(position, splat(1 / period, position), splat(phase, position)))
         position = magnitude(fma(turns, splat(-period, position), position)) + start
     position = where_less(zero, position, position, zero)  # NaN too, so that no address can stray
     return where_less(position, end, position, end)
@@ -82,14 +86,12 @@ def _locate(
     top: int,
     bottom: int,
     width: int,
-    channels: int,
+    steps: tuple[int, int],
 ) -> None:
-    """List the corners and weights of some rows of the result, end to end."""
+    """List the corners and weights of some rows of the result, end to end. `steps` are the frame's."""
     columns, shifts, corners, weights = scratch
     first, taps, _, _ = spline
-    like, pitch, elastic = zeros(weights, 1, 1), (width + 3) * channels, len(shifts) > 0
-    y_fold = folds[0, 0], folds[0, 1], folds[0, 2], folds[0, 3]
-    x_fold = folds[1, 0], folds[1, 1], folds[1, 2], folds[1, 3]
+    like, elastic = zeros(weights, 1, 1), len(shifts) > 0
     y_slope, x_slope = splat(matrix[0, 1], like), splat(matrix[1, 1], like)
     for row in range(top, bottom):
         y_start = splat(matrix[0, 0] * row + matrix[0, 2] + 1, like)
@@ -102,12 +104,9 @@ def _locate(
                     weight = splat(taps[row, tap], like)
                     y = fma(weight, load(shifts, (first[row] + tap, 0, column), like), y)
                     x = fma(weight, load(shifts, (first[row] + tap, 1, column), like), x)
-            y, x = (
-                _fold(y, y_fold[0], y_fold[1], y_fold[2], y_fold[3]),
-                _fold(x, x_fold[0], x_fold[1], x_fold[2], x_fold[3]),
-            )
+            y, x = _fold(y, folds[0]), _fold(x, folds[1])
             above, left, at = floor(y), floor(x), (row - top) * width + column
-            store(corners, (at,), addresses(above, left, pitch, channels))
+            store(corners, (at,), addresses(above, left, steps[0], steps[1]))
             store(weights, (0, at), y - above)
             store(weights, (1, at), x - left)
 
@@ -131,6 +130,7 @@ def warp_linear(
     spline: Spline,
     scratch: Scratch,
     channels: int,
+    strip: int,
     band: Band,
     out: Array,
 ) -> None:
@@ -139,14 +139,16 @@ def warp_linear(
     `pictures` is (images, planes, rows, values), and `out` has the last two axes flattened. Each 2 x 3 matrix
     maps the (row, column, 1) of a result to its source. `knots` is (images, knot rows, 2, knot columns).
     """
-    first, stop, strip = band
-    framed, length, pitch = frame[0], pictures.shape[3], len(frame[2])
+    first, stop = band[2:]
+    framed, length, pitch = frame[0], pictures.shape[3], frame[4]
     for image in range(len(pictures)):
-        _fill_frame(pictures[image], frame, channels)
+        _fill_frame(pictures[image], frame, channels, band)
         _spread_knots(knots, image, spline, scratch[1])
         for top in range(first, stop, strip):
             bottom = min(top + strip, stop)
-            _locate(matrices[image], folds, spline, scratch, top, bottom, length // channels, channels)
+            _locate(
+                matrices[image], folds, spline, scratch, top, bottom, length // channels, (pitch, channels)
+            )
             for plane in range(len(framed)):
                 result = out[image, plane, top * length : bottom * length]
                 if channels == 1:
@@ -167,19 +169,20 @@ def warp_nearest(
     spline: Spline,
     scratch: Scratch,
     channels: int,
+    strip: int,
     band: Band,
     out: Array,
 ) -> None:
     """Like `warp_linear`, but copy the nearest pixel of pictures with one channel."""
-    first, stop, strip = band
+    first, stop = band[2:]
     _, shifts, corners, weights = scratch
-    framed, width, pitch = frame[0], pictures.shape[3], len(frame[2])
+    framed, width, pitch = frame[0], pictures.shape[3], frame[4]
     for image in range(len(pictures)):
-        _fill_frame(pictures[image], frame, channels)
+        _fill_frame(pictures[image], frame, channels, band)
         _spread_knots(knots, image, spline, shifts)
         for top in range(first, stop, strip):
             bottom = min(top + strip, stop)
-            _locate(matrices[image], folds, spline, scratch, top, bottom, width, channels)
+            _locate(matrices[image], folds, spline, scratch, top, bottom, width, (pitch, channels))
             for plane in range(len(framed)):
                 source, result = framed[plane], out[image, plane, top * width : bottom * width]
                 for at in range(len(result)):
