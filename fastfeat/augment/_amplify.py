@@ -31,6 +31,7 @@ def amplify(
     """Return a source of distorted copies with their labels, made only as they are read.
 
     It goes wherever `X` does, gives the same rows on every pass, and iterates as (images, labels) batches.
+    It carries its labels, and `labels()` returns them as one array.
     The originals come first, and then each copy of the whole of `X`. Copy k is drawn with `epoch=k`.
 
     Parameters
@@ -85,7 +86,8 @@ class Amplified(Table):
     Attributes
     ----------
     n_rows : int
-    has_labels : bool
+    has_target : bool
+        Whether it carries labels.
     """
 
     def __init__(
@@ -100,14 +102,17 @@ class Amplified(Table):
         batch_size: int,
     ) -> None:
         self._originals, self._labels, self._distort = originals, labels, distort
-        self._n_kept, self._given_shape, self._batch_size = (
-            originals.n_rows * keep_originals,
-            given_shape,
-            batch_size,
-        )
-        self.row_shape, self.origin, self.has_labels = image_shape, originals.origin, labels is not None
-        # One trial shows a wrong shape now rather than in a fit, and tells the dtype of the copies.
-        trial = self._distorted(dense(originals.read(slice(1))), np.arange(1))
+        self._given_shape, self._batch_size = given_shape, batch_size
+        self._n_kept, self.row_shape = originals.n_rows * keep_originals, image_shape
+        self.origin, self.has_target = originals.origin, labels is not None
+        self.side = ("y",) if self.has_target else ()
+        # Trials show a wrong shape or a missing seed now rather than in a fit, and tell the copies' dtype.
+        trial, again = (self._distorted(self._cycle(0, 1), np.arange(1)).copy() for _ in range(2))
+        if trial.tobytes() != again.tobytes():
+            raise ValueError(
+                "distort gave two results for one image, epoch and index, so each pass would see other rows. "
+                "Key its draws on them and on a fixed random_state."
+            )
         dtype = np.result_type(trial, originals.dtype) if keep_originals else trial.dtype
         shape = self._n_kept + copies * originals.n_rows, *image_shape
         super().__init__(shape, dtype, originals.columns.names, flatten=True)
@@ -133,12 +138,16 @@ class Amplified(Table):
             raise ValueError("This source has no labels, because amplify was given y=None.")
         return self._labels[np.arange(*rows.indices(self.n_rows)) % len(self._labels)]
 
+    def read_side(self, rows: slice) -> tuple[NDArray[Any]]:
+        return (self.labels(rows),)
+
+    def protect_from(self, out: Any) -> None:
+        self._originals.protect_from(out)
+
     def __iter__(self) -> Iterator[tuple[NDArray[Any], NDArray[Any] | None]]:
-        for start, stop, load in self.parts(self._batch_size):
-            yield (
-                load().reshape(-1, *self._given_shape),
-                self.labels(slice(start, stop)) if self.has_labels else None,
-            )
+        for part in self.parts(self._batch_size):
+            labels = self.labels(slice(part.start, part.stop)) if self.has_target else None
+            yield part.load().reshape(-1, *self._given_shape), labels
 
     def __repr__(self) -> str:
         return f"<{self.n_rows:,} rows of shape {self.row_shape}, amplified from {self._originals.n_rows:,}>"

@@ -56,6 +56,11 @@ def mix_background(
             f"signal must have as many axes as noise, or one more for a batch; got shapes {signal.shape} and "
             f"{noise.shape}."
         )
+    if signal.ndim > noise.ndim and signal.shape[-1] <= 4 < min(signal.shape[-2], noise.shape[-1]):
+        raise ValueError(
+            f"A signal of shape {signal.shape} looks like channels last, but noise, of shape {noise.shape}, has "
+            "none. Pass noise[..., None]."
+        )
     signals = signal if signal.ndim > noise.ndim else signal[None]
     if not (noise.size and math.prod(signals.shape[1:])):
         raise ValueError(f"signal and noise must not be empty; got shapes {signal.shape} and {noise.shape}.")

@@ -14,6 +14,11 @@ from fastfeat.augment._draws import seed_of
 
 _TELLING_SHARE = 0.2  # of the validation error
 _ROUNDING = 1e-9  # of the scores' range
+_MEANINGS = {
+    "high variance": "more data will help",
+    "high bias": "more data will not help",
+    "good fit": "there is no error left to remove",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,13 +84,14 @@ class Diagnosis:
             text += " It has not clearly risen at all, so check that the features tell anything about y."
         return text
 
+    @property
+    def headline(self) -> str:
+        """The verdict, and what it means for more data."""
+        return f"{self.verdict.capitalize()}: {_MEANINGS[self.verdict]}"
+
     def __repr__(self) -> str:
-        advice = {
-            "high variance": "more data will help",
-            "high bias": "more data will not help; try better features or a more flexible model",
-            "good fit": "there is no error left to remove",
-        }
-        return f"{self.verdict.capitalize()}: {advice[self.verdict]}. {self.evidence}"
+        advice = " Try better features or a more flexible model." * (self.verdict == "high bias")
+        return f"{self.headline}. {self.evidence}{advice}"
 
     @property
     def _half(self) -> int:

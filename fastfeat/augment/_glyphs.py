@@ -117,9 +117,13 @@ class _Font:
         # Without shaping, which hides some missing characters and puts a dotted circle under lone accents.
         self._plain = self._font.font_variant(layout_engine=ImageFont.Layout.BASIC) if given else self._font
         self._missing_mark = self._ink(self._plain, _UNASSIGNED)
+        # Unicode's fallback font, which matplotlib ships, has a different box for each script and nothing else.
+        self._only_boxes = (self._font.getname()[0] or "").replace(" ", "").startswith("LastResort")
 
     def draw(self, text: str) -> Glyph | None:
         """Return None for text that is blank, or holds a character that the font lacks."""
+        if self._only_boxes:
+            return None
         for character in text:
             if character in "\n\r" or (
                 character != " " and self._ink(self._plain, character) == self._missing_mark
