@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
+from sklearn.dummy import DummyRegressor
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, learning_curve
 
 from fastfeat._passes import check_same_length
@@ -31,12 +33,15 @@ class Diagnosis:
     train_scores, validation_scores : arrays of shape (n_sizes, n_folds)
     best_score : float
         That of a perfect model.
+    tolerance : float
+        A smaller error is rounding.
     """
 
     train_sizes: NDArray[Any]
     train_scores: NDArray[Any]
     validation_scores: NDArray[Any]
     best_score: float
+    tolerance: float
 
     @property
     def error(self) -> float:
@@ -56,7 +61,7 @@ class Diagnosis:
     @property
     def verdict(self) -> str:
         """One of "high variance", "high bias" and, where validation is already perfect, "good fit"."""
-        if self.error <= _ROUNDING * max(abs(self.best_score), np.abs(self.validation_scores).max()):
+        if self.error <= self.tolerance:
             return "good fit"
         gain = self.gain if self._rose_since(self._half) else 0
         return "high variance" if max(self.gap, gain) >= _TELLING_SHARE * self.error else "high bias"
@@ -171,4 +176,8 @@ def diagnose_learning_curve(
             raise ValueError(
                 f"Scores reach {highest:.3g}, so the best possible one is unknown. Set best_score."
             )
-    return Diagnosis(sizes, train, validation, float(best_score))
+    unit = abs(best_score)
+    if not unit and isinstance(scoring, str) and is_regressor(estimator):
+        # A loss has the unit of y, so only a constant prediction's loss tells how much of it is small.
+        unit = abs(get_scorer(scoring)(DummyRegressor().fit(X, y), X, y))
+    return Diagnosis(sizes, train, validation, float(best_score), float(_ROUNDING * unit))

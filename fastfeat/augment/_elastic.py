@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastfeat._buffers import round_up
 from fastfeat._config import require_memory
 from fastfeat.augment._draws import Draws, Purpose
+from fastfeat_kernels.augment.warp import Spline
 from fastfeat_kernels.target import LINE_BYTES
 
 # A knot's spread over the field's: the integral of the squared cubic B-spline is 151/315 along each axis.
@@ -18,7 +19,7 @@ _KNOT_SPREAD = 315 / 151
 class Field(NamedTuple):
     strength: float  # the root mean square of each component, in pixels
     n_knots: tuple[int, int]
-    spline: tuple[NDArray[Any], ...]  # as the kernels take it
+    spline: Spline
 
     @classmethod
     def of(cls, height: int, width: int, strength: float, spacing: float | None) -> "Field":

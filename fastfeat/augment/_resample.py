@@ -79,7 +79,7 @@ class Resampler:
             pictures, target = pictures.view(self._dtype), target.view(self._dtype)
         if self._channels != pictures.shape[-1]:
             pictures, target = (np.moveaxis(array, -1, 2)[..., None] for array in (pictures, target))
-        pictures = np.require(pictures, self._dtype, "CA")
+        pictures = np.require(pictures, self._dtype, ["C", "A"])
         direct = target.dtype == self._dtype and target.flags.c_contiguous
         result = target if direct else np.empty_like(pictures)
         lead, knots = (len(pictures), self._frame_shape[0]), self._field.knots(draws, samples)

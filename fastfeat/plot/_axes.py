@@ -13,7 +13,7 @@ with needs_extra("plot"):
 
 # Without these, matplotlib reads "$a$" as mathematics, and may fail on it.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
-MAX_TICKS = 50
+MAX_TICKS = 70
 _CHARACTER_INCHES = 0.085
 
 

@@ -34,7 +34,7 @@ def correlation(X: Any, *, names: Any = None, ax: Any = None) -> Any:
     names = feature_names(columns, names)
     written = len(names) <= _MAX_WRITTEN
     side = max(0.45 * len(names) if written else 0.18 * min(len(names), MAX_TICKS), 3) + inches_of(names)
-    ax = axes_for(ax, (side + 1.5, side + 0.3))
+    ax = axes_for(ax, (1.1 * side + 1.2, side + 0.3))
     cells = ax.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1)
     ax.figure.colorbar(cells, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label="correlation")
     name_ticks(ax.xaxis, names, rotation=90)

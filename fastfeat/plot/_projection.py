@@ -86,6 +86,7 @@ def projection(
     colouring = _Colouring(None if target is None else target[complete])
     ax = axes_for(ax, (6.4 + inches_of(colouring.names), 5.2), "3d" if dimensions == 3 else None)
     style = {"s": np.clip(20_000 / len(points), 5, 24), "linewidths": 0, "alpha": 0.8}
+    style |= {"depthshade": False} if dimensions == 3 else {}  # faded colours would pass for other classes
     dots = ax.scatter(*points.T[:dimensions], c=colouring.colours, **style)
     for axis, title in zip("xyz"[:dimensions], titles, strict=False):
         getattr(ax, f"set_{axis}label")(title, **LITERAL)
@@ -157,7 +158,7 @@ class _Colouring:
             common = np.sort(np.argsort(-counts, kind="stable")[: _MAX_CLASSES - 1])
             codes = np.where(np.isin(codes, common), common.searchsorted(codes), len(common))
             self.names = [*(self.names[i] for i in common), f"{len(classes) - len(common):,} others"]
-            self._palette[-1] = 0, 0, 0, 1
+            self._palette[-1] = 0.88, 0.88, 0.88, 1
         self.colours = self._palette[codes]
 
     def explain(self, ax: Any, dots: Any, title: Any) -> None:

@@ -66,10 +66,10 @@ def interpolate(
         )
         down, across = (emit.convert(share, types.float32, dtype) if is_float else share for share in shares)
         mix = _mix_floats if is_float else _mix_finite
-        planes = [
-            mix(emit, *(mix(emit, row[c], row[channels + c], across) for row in (top, bottom)), down)
-            for c in range(channels)
+        rows = [
+            [mix(emit, row[c], row[channels + c], across) for c in range(channels)] for row in (top, bottom)
         ]
+        planes = [mix(emit, above, below, down) for above, below in zip(*rows, strict=True)]
         return _interleave(emit, planes) if is_float else _pack_bytes(emit, planes)
 
     operands = picture, origin, corners, first, pitch, weights, like
