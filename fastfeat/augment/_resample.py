@@ -43,6 +43,8 @@ class Resampler:
         else:
             self._dtype = UINT8 if layout.dtype in (UINT8, bool) else layout.float_dtype
             self._fill = np.array([fill], layout.dtype).astype(self._dtype)
+        # The kernel converts 16-bit integers on its way, which is far faster than doing it around it.
+        self._stored = layout.dtype if layout.dtype in (np.uint16, np.int16) and not nearest else self._dtype
         # Any other number of channels is split into planes.
         self._channels = channels if channels in (3, 4) and not nearest else 1
         down, across = framed_axis(height, boundary), framed_axis(width, boundary)
@@ -79,17 +81,27 @@ class Resampler:
             pictures, target = pictures.view(self._dtype), target.view(self._dtype)
         if self._channels != pictures.shape[-1]:
             pictures, target = (np.moveaxis(array, -1, 2)[..., None] for array in (pictures, target))
-        pictures = np.require(pictures, self._dtype, ["C", "A"])
-        direct = target.dtype == self._dtype and target.flags.c_contiguous
+        pictures = np.require(pictures, self._stored, ["C", "A"])
+        direct = target.dtype == self._stored and target.flags.c_contiguous
         result = target if direct else np.empty_like(pictures)
         lead, knots = (len(pictures), self._frame_shape[0]), self._field.knots(draws, samples)
         kernel = warp_nearest if self._nearest else warp_linear
 
         def warp(band: Band) -> None:
             with self._scratches.borrow(self._new_scratch) as scratch:
-                inputs = pictures.reshape(*lead, height, -1), matrices[samples], knots
-                tools = frame, self._folds, self._field.spline, scratch
-                kernel(*inputs, *tools, self._channels, self._strip, band, result.reshape(*lead, -1))
+                kernel(
+                    pictures.reshape(*lead, height, -1),
+                    matrices[samples],
+                    knots,
+                    frame,
+                    self._folds,
+                    self._field.spline,
+                    scratch,
+                    self._channels,
+                    self._strip,
+                    band,
+                    result.reshape(*lead, -1),
+                )
 
         with self._frames.borrow(self._new_frame) as frame:
             if n_bands == 1:

@@ -34,16 +34,17 @@ def correlation(X: Any, *, names: Any = None, ax: Any = None) -> Any:
     names = feature_names(columns, names)
     written = len(names) <= _MAX_WRITTEN
     side = max(0.45 * len(names) if written else 0.18 * min(len(names), MAX_TICKS), 3) + inches_of(names)
-    ax = axes_for(ax, (1.1 * side + 1.2, side + 0.3))
-    cells = ax.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1)
+    ax = axes_for(ax, (side + 1.2, side))
+    cells = ax.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
     ax.figure.colorbar(cells, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label="correlation")
     name_ticks(ax.xaxis, names, rotation=90)
     name_ticks(ax.yaxis, names)
     ax.grid(False)
-    if written:
+    points = min(min(ax.bbox.size) * 72 / ax.figure.dpi / len(names) / 3.6, 9)  # of type that fits a cell
+    if written and points >= 5:
         for (row, column), value in np.ndenumerate(matrix):
             colour = "white" if abs(value) > 0.6 else "black"
-            ax.text(column, row, f"{value:z.2f}", ha="center", va="center", color=colour, fontsize="small")
+            ax.text(column, row, f"{value:z.2f}", ha="center", va="center", color=colour, fontsize=points)
     return ax
 
 

@@ -1,9 +1,9 @@
 """A bounded sample of any source, taken in one pass."""
 
-import dataclasses
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,8 @@ from fastfeat.stats._sample import RowSample
 _LIVE_SAMPLES = 16  # those being merged, those waiting their turn, and the copies that drawing makes
 
 
-class Sample(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Sample:
     """Some rows, with the number and the range of all of them."""
 
     kept: RowSample
@@ -25,7 +26,7 @@ class Sample(NamedTuple):
     lowest: NDArray[Any]
     highest: NDArray[Any]
 
-    def __add__(self, other: "Sample") -> "Sample":  # type: ignore[override]
+    def __add__(self, other: "Sample") -> "Sample":
         extremes = np.fmin(self.lowest, other.lowest), np.fmax(self.highest, other.highest)
         return Sample(self.kept + other.kept, self.n_rows + other.n_rows, *extremes)
 
@@ -56,7 +57,7 @@ def _of_block(size: int, block: Block, _weights: Weights) -> Sample:
 def _of_numbered_block(size: int, block: Block, rows: slice) -> Sample:
     numbers = RowSample.of_block(np.arange(rows.start, rows.stop)[:, None], size)
     kept = np.hstack([dense(block[numbers.rows[:, 0] - rows.start]), numbers.rows], dtype=FLOAT64)
-    return Sample(dataclasses.replace(numbers, rows=kept), block.shape[0], *_extremes(block))
+    return Sample(replace(numbers, rows=kept), block.shape[0], *_extremes(block))
 
 
 def _extremes(block: Block) -> NDArray[Any]:

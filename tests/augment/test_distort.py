@@ -42,6 +42,13 @@ def test_quarter_turns_and_flips_are_exact(random, dtype, boundary, side):
         assert dtype == "bool" or 0 < flipped.sum() < 16
 
 
+@pytest.mark.parametrize("dtype", ["uint16", "int16"])
+def test_the_whole_range_of_16_bits_is_kept(random, dtype):
+    picture = random.choice([np.iinfo(dtype).min, np.iinfo(dtype).max], (19, 19, 3)).astype(dtype)
+    distort = Distort(rotate=30, channel_axis=-1, random_state=0)
+    np.testing.assert_allclose(distort(picture), distort(picture.astype(float)), rtol=0, atol=0.52)
+
+
 def test_parameters_mean_what_they_say(random):
     picture = random.random((31, 41))
     rotated = ndimage.rotate(picture, 25, reshape=False, order=1, mode="reflect")

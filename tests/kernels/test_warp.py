@@ -42,7 +42,7 @@ def resampled(images, positions, boundary, fill=0):
     return result
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "float32", "float64"])
 @given(
     size=st.tuples(st.integers(1, 40), st.integers(1, 70)),
     channels=st.integers(1, 5),
@@ -57,7 +57,7 @@ def test_warps_agree_with_scipy(dtype, size, channels, boundary, elastic, seed):
     result = distort(images)
     assert result.dtype == dtype
     expected = resampled(images, sources(distort, 3, size, elastic), boundary, 9)
-    np.testing.assert_allclose(result, expected, rtol=0, atol=0.02 + 0.5 * (dtype == "uint8"))
+    np.testing.assert_allclose(result, expected, rtol=0, atol=0.02 + 0.5 * ("int" in dtype))
 
 
 @pytest.mark.parametrize("shape", [(1, 700, 801, 3), (2, 900, 640, 1), (700, 28, 28, 1)])

@@ -26,7 +26,7 @@ def glyphs(count):
 
 
 def crops(count, shape, dtype):
-    photo = picture((shape[0] + 288, shape[1] + 288, *shape[2:]), dtype)
+    photo = picture((shape[0] + 288, shape[1] + 288, *shape[2:]), dtype).astype(dtype)
     corners = np.random.default_rng(0).integers(0, 288, (count, 2))
     return np.stack([photo[top : top + shape[0], left : left + shape[1]] for top, left in corners])
 
@@ -184,6 +184,7 @@ WORKLOADS = [
         for boundary in ("reflect", "constant")
     ),
     affine(100, (301, 417), "uint8", "constant"),
+    affine(100, (256, 256), "uint16", "constant"),
     affine(40, (375, 500, 3), "uint8", "constant"),
     affine(1, (1080, 1920, 3), "uint8", "constant"),
 ]

@@ -87,8 +87,12 @@ def _locate(
     bottom: int,
     width: int,
     steps: tuple[int, int],
+    nearest: bool,
 ) -> None:
-    """List the corners and weights of some rows of the result, end to end. `steps` are the frame's."""
+    """List the corners and weights, or the `nearest` pixels, of some rows of the result, end to end.
+
+    `steps` are the values from one row, and from one pixel, of the frame to the next.
+    """
     columns, shifts, corners, weights = scratch
     first, taps, _, _ = spline
     like, elastic = zeros(weights, 1, 1), len(shifts) > 0
@@ -105,10 +109,13 @@ def _locate(
                     y = fma(weight, load(shifts, (first[row] + tap, 0, column), like), y)
                     x = fma(weight, load(shifts, (first[row] + tap, 1, column), like), x)
             y, x = _fold(y, folds[0]), _fold(x, folds[1])
+            if nearest:
+                y, x = y + splat(0.5, like), x + splat(0.5, like)
             above, left, at = floor(y), floor(x), (row - top) * width + column
             store(corners, (at,), addresses(above, left, steps[0], steps[1]))
-            store(weights, (0, at), y - above)
-            store(weights, (1, at), x - left)
+            if not nearest:
+                store(weights, (0, at), y - above)
+                store(weights, (1, at), x - left)
 
 
 @subroutine
@@ -141,14 +148,13 @@ def warp_linear(
     """
     first, stop = band[2:]
     framed, length, pitch = frame[0], pictures.shape[3], frame[4]
+    width = length // channels
     for image in range(len(pictures)):
         _fill_frame(pictures[image], frame, channels, band)
         _spread_knots(knots, image, spline, scratch[1])
         for top in range(first, stop, strip):
             bottom = min(top + strip, stop)
-            _locate(
-                matrices[image], folds, spline, scratch, top, bottom, length // channels, (pitch, channels)
-            )
+            _locate(matrices[image], folds, spline, scratch, top, bottom, width, (pitch, channels), False)
             for plane in range(len(framed)):
                 result = out[image, plane, top * length : bottom * length]
                 if channels == 1:
@@ -175,16 +181,15 @@ def warp_nearest(
 ) -> None:
     """Like `warp_linear`, but copy the nearest pixel of pictures with one channel."""
     first, stop = band[2:]
-    _, shifts, corners, weights = scratch
+    _, shifts, corners, _ = scratch
     framed, width, pitch = frame[0], pictures.shape[3], frame[4]
     for image in range(len(pictures)):
         _fill_frame(pictures[image], frame, channels, band)
         _spread_knots(knots, image, spline, shifts)
         for top in range(first, stop, strip):
             bottom = min(top + strip, stop)
-            _locate(matrices[image], folds, spline, scratch, top, bottom, width, (pitch, channels))
+            _locate(matrices[image], folds, spline, scratch, top, bottom, width, (pitch, channels), True)
             for plane in range(len(framed)):
                 source, result = framed[plane], out[image, plane, top * width : bottom * width]
                 for at in range(len(result)):
-                    nearest = corners[at] + (weights[0, at] >= 0.5) * pitch + (weights[1, at] >= 0.5)
-                    result[at] = source[np.uint64(nearest)]
+                    result[at] = source[np.uint32(corners[at])]  # unsigned, which spares a test for wrapping
