@@ -114,9 +114,13 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         """Return the source of the result, with names only where `transform` would return a frame."""
         if step is None and (block_map := self._block_map(source)):
             return source.mapped(*block_map)
+        names = aliases = None
+        if output_container(self):
+            names = tuple(self.get_feature_names_out())
+        elif step is None and (given := source.columns.names or source.columns.aliases):
+            aliases = tuple(self.get_feature_names_out(given))
         step = step or self._block_transform()
-        names = tuple(self.get_feature_names_out()) if output_container(self) else None
-        return filling(source, step, Columns(step.width, names), self._result_dtype(source))
+        return filling(source, step, Columns(step.width, names, aliases), self._result_dtype(source))
 
     @contextlib.contextmanager
     def _unchanged_on_error(self) -> Iterator[None]:

@@ -60,7 +60,9 @@ def transform_rows(
 
     def produce(sink: Sink) -> int:
         def task(part: Part, block: Block) -> None:
-            sink.write(part.start, part.stop, lambda rows: apply(block, rows))
+            sink.write(
+                part.start - source.first_row, part.stop - source.first_row, lambda rows: apply(block, rows)
+            )
 
         if isinstance(source, Table) and 0 < source.n_rows <= block_rows:  # spare a small call the pool
             for part in source.parts(block_rows):
@@ -69,11 +71,11 @@ def transform_rows(
 
         def parts() -> Iterator[Part]:
             for part in source.parts(block_rows):
-                sink.reserve(part.stop)
+                sink.reserve(part.stop - source.first_row)
                 yield part
 
         with contextlib.closing(run(source, parts(), task, label, block_rows * row_bytes)) as results:
-            return max(part.stop for part, _ in results)
+            return max(part.stop for part, _ in results) - source.first_row
 
     return write_to(out, source, Output(width, dtype, getattr(apply, "any_layout", False)), produce)
 

@@ -112,7 +112,9 @@ def chi2(X: Any, y: Any) -> ScoresAndPValues:
         summary = Labelled.of_block(block, labels)
         if block.min() < 0:
             row, column = (int(found[0]) for found in (block < 0).nonzero())
-            raise RefusedCellError("Input X must be non-negative for chi2", row, column, block[row, column].item())
+            raise RefusedCellError(
+                "Input X must be non-negative for chi2", row, column, block[row, column].item()
+            )
         return summary
 
     labelled = summarize_with_target(

@@ -20,7 +20,7 @@ from fastfeat.image import _banks
 from fastfeat.image._convolution import plan_bank
 from fastfeat.image._driver import apply
 from fastfeat.image._patches import PatchTable
-from fastfeat.image._pictures import Layout
+from fastfeat.image._pictures import Layout, image_shape_of
 from fastfeat.image._plan import Plan
 from fastfeat.io._source import Block, Source, Wanted, dense
 from fastfeat.stats._scatter import Scatter
@@ -127,14 +127,7 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, Transformer):
             raise ValueError(
                 f"X has flat rows of {width} values. Pass a batch of images, or set image_shape."
             )
-        try:
-            shape = np.broadcast_to(0, width).reshape(self.image_shape or found).shape
-        except (TypeError, ValueError):
-            raise ValueError(
-                f"image_shape={self.image_shape} does not fit rows of n_features={width}."
-            ) from None
-        if len(found) > 1 and found != shape:
-            raise ValueError(f"image_shape is {shape}, but the images are {found}.")
+        shape = image_shape_of(found, self.image_shape)
         if len(shape) not in ((3,) if self.channel_axis else (2, 3)):
             raise ValueError(f"An image of shape {shape} does not go with channel_axis={self.channel_axis}.")
         if self.channel_axis is None and len(shape) == 3 and shape[2] <= 4 < shape[0]:

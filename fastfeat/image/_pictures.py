@@ -48,6 +48,21 @@ class Layout(NamedTuple):
         return FLOAT32 if self.dtype.itemsize <= (4 if self.dtype.kind == "f" else 2) else FLOAT64
 
 
+def image_shape_of(row_shape: tuple[int, ...], image_shape: Any) -> tuple[int, ...]:
+    """Return the shape of one image, from that of a row and the user's `image_shape`."""
+    if image_shape is None:
+        return row_shape
+    try:
+        shape = np.broadcast_to(0, math.prod(row_shape)).reshape(image_shape).shape
+    except (TypeError, ValueError):
+        shape = None
+    if shape is None or (len(row_shape) > 1 and shape != row_shape):
+        raise ValueError(
+            f"image_shape={image_shape} does not fit rows of shape {row_shape} (n_features={math.prod(row_shape)})."
+        )
+    return shape
+
+
 def open_pictures(image: Any) -> Pictures:
     if isinstance(image, str | os.PathLike):
         return NpyFile(npy_path(image)).row_major()

@@ -107,6 +107,7 @@ class CsvReader(Reader):
         return None
 
     def schema(self, names: Sequence[str], side: Collection[str]) -> Any:
+        self._look_for_values({name for name in names if self._kinds[name] == pa.null()})
         kinds = {name: self._kinds[name] for name in names}
         for name in side:  # a label or an ID such as 007 is not a number
             texts = self._head_cells[name].to_pylist()
@@ -116,7 +117,17 @@ class CsvReader(Reader):
                 and not all(map(_WHOLE.fullmatch, texts))
             ):
                 kinds[name] = TEXT
-        return pa.schema({name: NUMBER if kind == pa.null() else kind for name, kind in kinds.items()})
+        return pa.schema(kinds)
+
+    def _look_for_values(self, names: set[str]) -> None:
+        """Read on until each of these columns, which the first rows leave empty, shows its type."""
+        for batch in self._batches() if names else ():
+            for name in list(names):
+                if len(cells := self._tidy(batch[name], text=False).drop_null()[:1000]):
+                    self._head_cells[name], self._kinds[name] = cells, self._kind(name, cells)
+                    names.remove(name)
+            if not names:
+                return
 
     def pieces(self, schema: Any, side: Collection[str], block_rows: int, n_unwanted: int) -> Iterator[Piece]:
         decimal, first_row = self._decimal(schema.names), 0
@@ -220,7 +231,7 @@ class CsvReader(Reader):
         return pa.table(columns, schema.names)
 
     def _column(self, cells: Any, name: str, kind: Any, is_side: bool, decimal: str | None) -> Any:
-        if kind == NUMBER:
+        if kind in (NUMBER, pa.null()):
             if is_side:  # whole numbers stay exact
                 with contextlib.suppress(pa.ArrowInvalid):
                     return self._tidy(cells, text=False).cast(pa.int64())

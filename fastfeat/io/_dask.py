@@ -139,7 +139,7 @@ class _Placed(Source):
     """A partition, with its place among the rows and its part of the target."""
 
     def __init__(self, local: Source, start: int, target: Any) -> None:
-        self._local, self._start, self._target = local, start, target
+        self._local, self.first_row, self._target = local, start, target
         for name in (*_MIRRORED, "n_rows", "copies", "min_block_rows", "column_major"):
             setattr(self, name, getattr(local, name))
         if target is not None and len(target) != local.n_rows:
@@ -152,7 +152,7 @@ class _Placed(Source):
         for start, stop, load, side in self._local.parts(block_rows):
             if target is not None:
                 side = functools.partial(operator.getitem, target, np.s_[:, start:stop])
-            yield Part(self._start + start, self._start + stop, load, side)
+            yield Part(self.first_row + start, self.first_row + stop, load, side)
 
 
 class _Job:

@@ -26,9 +26,11 @@ COLUMN_RUN = 4096  # rows that make fetching one column's part worth its overhea
 class Columns(NamedTuple):
     width: int
     names: tuple[str, ...] | None = None
+    aliases: tuple[str, ...] | None = None  # for messages about a step's result, which has no names
 
     def label(self, index: int) -> str:
-        return f"column {self.names[index]!r}" if self.names else f"column {index}"
+        names = self.names or self.aliases
+        return f"column {names[index]!r}" if names else f"column {index}"
 
     def check(self, found: "Columns", owner: str) -> None:
         """Raise unless `found` are these columns, as far as both sides have names."""
@@ -125,6 +127,7 @@ class Source(ABC):
     target_name: str | None = None  # the column that was left out of its features
     distributed = False
     known: Any = None  # summaries that an earlier pass has already settled
+    first_row = 0  # the number of its first row, if it is a partition
     resume_at = 0  # parts that end by this row will not be loaded
 
     @property

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fastfeat.exceptions import warn
 from fastfeat.io._paths import format_of, split_store
-from fastfeat.io._scan import NUMBERS, Scan, is_dask, open_source, unwrapped
+from fastfeat.io._scan import NUMBERS, Scan, is_dask, is_streamed, open_source, unwrapped
 from fastfeat.io._source import COLUMN_RUN, Part, Source, Wanted
 from fastfeat.io._stores import open_array
 
@@ -38,7 +38,7 @@ def open_with_target(X: Any, y: Any, wanted: Wanted = NUMBERS) -> tuple[Source, 
     """Open `X` without its target column, and return `y` as it was given, as a vector, or as `Beside`."""
     if name := column_name(y):
         data = unwrapped(X)
-        in_memory = hasattr(data, "columns") and hasattr(data, "shape") and not is_dask(data)
+        in_memory = not is_streamed(data) and hasattr(data, "columns")
         if in_memory and name in list(getattr(data, "column_names", data.columns)):
             source, y = open_source(X, wanted._replace(without=(*wanted.without, name))), data[name]
         else:

@@ -18,8 +18,8 @@ DAYS = [datetime(2019, 8, 9), datetime(2019, 8, 25), datetime(2020, 1, 2)]
 EXPECTED = {"name": ["ant", "bee", "cat"], "size": [1.5, None, -3], "day": DAYS}
 
 
-def read(text, name="t.csv", **options):
-    Path(name).write_bytes(text.encode(options.get("encoding", "utf-8")))
+def read(content, name="t.csv", **options):
+    Path(name).write_bytes(content.encode(options.get("encoding", "utf-8")))
     return pa.concat_tables(ff.scan(name, **options).batches()).to_pydict()
 
 

@@ -102,7 +102,7 @@ def test_text_column_is_named_and_can_be_left_out(library):
     with pytest.raises(ValueError, match="'note' must hold numbers"):
         ff.covariance(frame)
     assert list(ff.PCA().fit(ff.scan(frame, columns=["d", "a"])).feature_names_in_) == ["d", "a"]
-    with pytest.raises(ValueError, match="asks for 'A'"):
+    with pytest.raises(ValueError, match="no column 'A'"):
         ff.covariance(ff.scan(frame, columns=["A"]))
 
 
@@ -122,7 +122,7 @@ def test_text_column_is_named_and_can_be_left_out(library):
         (iter([]), "no rows"),
         (iter([X, X[:, :3]]), "Block 1 of the stream, at row 150: X has 3 features"),
         (iter([pd.DataFrame(NAMED), pd.DataFrame(NAMED).iloc[:, ::-1]]), "same order"),
-        ("table.txt", "Only .npy"),
+        (__file__, "not known by its ending"),
     ],
 )
 def test_bad_source(data, message):

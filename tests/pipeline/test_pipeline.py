@@ -41,8 +41,9 @@ def step_by_step(steps, X, y):
 def test_equals_scikit_learn_in_one_pass_and_one_matrix(monkeypatch):
     model = ff.make_pipeline(*chain()).fit(ff.scan(Counted()(), block_rows=500), y="kind")
     expected = step_by_step(chain(SKLEARN), X, Y).transform(X)
-    monkeypatch.delattr(ColumnMap, "__call__")
-    assert_allclose(model.transform(FRAME), expected, atol=1e-9)
+    with monkeypatch.context() as patch:
+        patch.delattr(ColumnMap, "__call__")
+        assert_allclose(model.transform(FRAME), expected, atol=1e-9)
     assert model[:3].get_feature_names_out().tolist() == [
         FEATURES[int(name[1:])] for name in step_by_step(chain(), X, Y)[:3].get_feature_names_out()
     ]
