@@ -1,4 +1,5 @@
 from . import (
+    augment,
     decomposition,
     exceptions,
     feature_selection,
@@ -7,6 +8,7 @@ from . import (
     linalg,
     persistence,
     pipeline,
+    plot,
     preprocessing,
     stats,
 )

@@ -54,7 +54,7 @@ def slide(image: Any, channel_axis: int | None, dtype: Any, out: Any, planner: P
         from fastfeat.image._chunks import slide_lazily
 
         return slide_lazily(
-            image, lambda *form: planner(Layout.of(*form, channel_axis), dtype, *options), out
+            image, lambda shape, stored: planner(Layout.of(shape, stored, channel_axis), dtype, *options), out
         )
     pictures: Any = image if type(image) is np.ndarray else open_pictures(image)
     if dtype is None and isinstance(out, np.ndarray):

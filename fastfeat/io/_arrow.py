@@ -125,7 +125,7 @@ def to_column(values: Any, name: Any) -> Any:
     """Convert one column of a frame or an array. NaN, NaT and None become null."""
     try:
         if isinstance(values, np.ndarray):  # copied, since a stream may refill it
-            mask = values.mask if np.ma.is_masked(values) else None
+            mask = np.ma.getmask(values) if np.ma.is_masked(values) else None
             return pa.array(np.array(values, values.dtype.newbyteorder("=")), from_pandas=True, mask=mask)
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError) as error:

@@ -49,7 +49,7 @@ def naming(path: Path | None) -> Iterator[None]:
 
 
 def stamp(path: Path | None) -> tuple[int, int] | None:
-    return path and ((status := path.stat()).st_size, status.st_mtime_ns)
+    return ((status := path.stat()).st_size, status.st_mtime_ns) if path else None
 
 
 class Batches(Source):
@@ -89,9 +89,12 @@ class Batches(Source):
                 raise ValueError(f"{reader.path} has no column {min(missing)!r}, which other parts have.")
         schemas = [reader.schema(names, self._only_side) for reader in self._readers]
         try:
-            return pa.unify_schemas(schemas, promote_options="permissive")
+            joint = pa.unify_schemas(schemas, promote_options="permissive")
         except pa.ArrowException as error:
             raise ValueError(f"The parts of X disagree on a column's type: {error}") from None
+        return pa.schema(
+            [field.with_type(pa.float64()) if field.type == pa.null() else field for field in joint]
+        )
 
     def protect_from(self, out: Any) -> None:
         for reader in self._readers:

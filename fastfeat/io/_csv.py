@@ -231,7 +231,7 @@ class CsvReader(Reader):
         return pa.table(columns, schema.names)
 
     def _column(self, cells: Any, name: str, kind: Any, is_side: bool, decimal: str | None) -> Any:
-        if kind in (NUMBER, pa.null()):
+        if kind == NUMBER:
             if is_side:  # whole numbers stay exact
                 with contextlib.suppress(pa.ArrowInvalid):
                     return self._tidy(cells, text=False).cast(pa.int64())

@@ -101,7 +101,7 @@ class DaskSource(Source):
         results = self._each(
             lambda local: transform(local) if local.n_rows else np.empty((0, width), dtype), False
         )
-        lengths = self._lengths or [np.nan] * len(results)
+        lengths: list[Any] = self._lengths or [np.nan] * len(results)
         return dask.array.concatenate(
             [dask.array.from_delayed(r, (n, width), dtype) for r, n in zip(results, lengths, strict=True)]
         )

@@ -91,8 +91,8 @@ def scan(
     [(3, 2), (2, 2)]
     """
     rules = [
-        ("block_rows", block_rows, "a positive integer", lambda n: isinstance(n, Integral) and n > 0),
-        ("skip_rows", skip_rows, "a number of lines", lambda n: isinstance(n, Integral) and n >= 0),
+        ("block_rows", block_rows, "a positive integer", lambda n: isinstance(n, Integral) and int(n) > 0),
+        ("skip_rows", skip_rows, "a number of lines", lambda n: isinstance(n, Integral) and int(n) >= 0),
         ("delimiter", delimiter, "one character", lambda d: isinstance(d, str) and len(d.encode()) == 1),
         ("decimal", decimal, "'.' or ','", lambda mark: mark in (".", ",")),
         ("header", header, "True, False", lambda flag: isinstance(flag, bool)),

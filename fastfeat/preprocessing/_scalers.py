@@ -127,7 +127,7 @@ class MinMaxScaler(_ByMoments):
     """
 
     _parameter_constraints: ClassVar = {"feature_range": [tuple], "copy": ["boolean"], "clip": ["boolean"]}
-    _affine = property(lambda self: None if self.clip else "columns")  # type: ignore[assignment]
+    _affine = property(lambda self: None if self.clip else "columns")
 
     def __init__(
         self, feature_range: tuple[float, float] = (0, 1), *, copy: bool = True, clip: bool = False
@@ -185,7 +185,7 @@ class MaxAbsScaler(_ByMoments):
     """
 
     _parameter_constraints: ClassVar = {"copy": ["boolean"], "clip": ["boolean"]}
-    _affine = property(lambda self: None if self.clip else "columns")  # type: ignore[assignment]
+    _affine = property(lambda self: None if self.clip else "columns")
 
     def __init__(self, *, copy: bool = True, clip: bool = False) -> None:
         self.copy = copy

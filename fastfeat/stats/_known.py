@@ -65,7 +65,7 @@ class Known:
         """Return what follows for the result of an `Affine` or `Columnwise` step."""
         scatter = self.scatter and _scatter_through(self.scatter, step)
         if isinstance(step, Affine):
-            columns = scatter and _diagonal(scatter)
+            columns = _diagonal(scatter) if scatter else None
         else:
             columns = self.columns and _columns_through(self.columns, step)
         target = (
