@@ -56,7 +56,7 @@ class Batches(Source):
     """Several readers one after another, their columns matched by name."""
 
     column_major = True
-    min_block_rows = 2 * COLUMN_RUN
+    min_block_rows = 8 * COLUMN_RUN  # Arrow spends several microseconds on each column of each batch
 
     def __init__(self, readers: list[Reader], wanted: Wanted) -> None:
         self._readers, self._stamps = readers, [stamp(reader.path) for reader in readers]

@@ -11,7 +11,7 @@ from fastfeat._config import n_threads
 from fastfeat.io._arrow import pa
 from fastfeat.io._batches import Piece, Reader, naming
 
-_BUFFER_BYTES = 1 << 18  # for each column, so that a row group of any size is read a page at a time
+_BUFFER_BYTES = 1 << 16  # for each column, so that a row group of any size is read a page at a time
 
 
 class _Typed(Reader):

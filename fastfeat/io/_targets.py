@@ -150,7 +150,7 @@ def open_labels(y: Any) -> Labels:
 
 def require_two_classes(classes: NDArray[Any]) -> None:
     if len(classes) == 1:
-        raise ValueError(f"y has only one class, {classes[0]!r}; at least 2 are needed.")
+        raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; at least 2 are needed.")
 
 
 def as_labels(values: NDArray[Any]) -> Labels:

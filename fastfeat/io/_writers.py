@@ -1,6 +1,7 @@
 """Files to which blocks are appended in order: Parquet, Arrow, CSV, HDF5 and Zarr."""
 
 import contextlib
+import io
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -119,13 +120,38 @@ def _write_arrays(path: Path, draft: Path, blocks: Iterator[Block]) -> None:
         for block in blocks:
             array.append(block)
         return
-    # Through a Python file, whose errors HDF5 passes on cleanly when the disk is full.
-    with draft.open("w+b") as raw, library.File(raw, "w") as file:
+    with _PatientFile(draft, "w+") as raw, library.File(raw, "w") as file:
         rows = max(1, min(len(first), (1 << 20) // max(first[0].nbytes, 1)))
         array = file.create_dataset(_DATASET, data=first, maxshape=(None, width), chunks=(rows, width))
         for block in blocks:
             array.resize(len(array) + len(block), axis=0)
             array[-len(block) :] = block
+            if raw.error:
+                break
+    if raw.error:
+        raise raw.error
+
+
+class _PatientFile(io.FileIO):
+    """Holds back a write error, such as a full disk, after which HDF5 would crash the process."""
+
+    error: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        rest = memoryview(content)
+        try:
+            while rest.nbytes:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = error
+        return len(content)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.error = error
+            return 0
 
 
 def _refuse_other_content(path: Path) -> None:

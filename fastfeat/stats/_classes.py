@@ -14,10 +14,12 @@ from fastfeat.exceptions import NotFiniteError
 from fastfeat.io._source import FLOAT64, Block, Source, dense
 from fastfeat.io._targets import as_labels, open_target, travels_with
 from fastfeat.linalg._centre import Centre
-from fastfeat.linalg._layout import by_row
+from fastfeat.linalg._layout import by_row, is_by_row
 from fastfeat.stats._products import add_products, symmetric, zero_triangle
 from fastfeat.stats._scatter import Scatter, matrix_work_bytes
-from fastfeat_kernels.classes import add_class_moments
+from fastfeat_kernels.classes import add_class_moments, sum_by_members
+
+_FEW_CLASSES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +89,9 @@ class ClassMoments:
             )
             return cls(counts, Centre(coarse, fine), squares)
 
+        if not (pooled or n_classes > _FEW_CLASSES or is_by_row(block) or block.shape[1] == 1):
+            return cls._of_columns(block, codes, counts)
+
         block = by_row(dense(block))
         # Shifting by one of its own rows costs a class at most log10(block rows) of its 16 digits.
         member = np.zeros(n_classes, np.intp)
@@ -107,6 +112,20 @@ class ClassMoments:
         add_products(shifted[:, :width], no_shift, None, upper)
         add_products(fine, no_shift, counts.astype(FLOAT64), excess)
         return replace(moments, upper=np.subtract(upper, excess, out=upper))
+
+    @classmethod
+    def _of_columns(cls, block: NDArray[Any], codes: NDArray[Any], counts: NDArray[Any]) -> "ClassMoments":
+        """Read a column-major block once for each of a few classes, which is faster than transposing it."""
+        members = (codes == np.arange(len(counts))[:, None]).astype(FLOAT64)
+        shifts, sums = (
+            block[members.argmax(axis=1)].astype(FLOAT64, order="C"),
+            np.empty((2, len(counts), block.shape[1])),
+        )
+        sum_by_members(block.T, members, shifts, aligned((2, 8 * 4), FLOAT64), sums)
+        if not np.isfinite(sums).all():
+            raise NotFiniteError
+        fine = sums[0] / np.maximum(counts, 1)[:, None]
+        return cls(counts, Centre(shifts, fine), np.maximum(sums[1] - sums[0] * fine, 0))
 
 
 def _require_room(n_classes: int, width: int, pooled: bool) -> int:

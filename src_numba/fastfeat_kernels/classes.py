@@ -1,7 +1,7 @@
 """Moments of each class."""
 
 from fastfeat_kernels.jit import Array, Strided, kernel
-from fastfeat_kernels.vector import add_to, lanes, load, load_clipped, prefetch, store, zeros
+from fastfeat_kernels.vector import add_to, fma, lanes, load, load_clipped, prefetch, splat, store, zeros
 
 
 @kernel
@@ -27,3 +27,28 @@ def add_class_moments(block: Strided, codes: Array, shifts: Array, sums: Array, 
             add_to(sums, (code, 1, column), values * values)
             if shifted.size:
                 store(shifted, (row, column), values)
+
+
+@kernel
+def sum_by_members(columns: Strided, members: Array, shifts: Array, scratch: Array, sums: Array) -> None:
+    """Write each class's shifted sums and squares, (2, classes, columns), of a transposed block.
+
+    `members` has a row of zeros and ones for each class. `scratch` is two rows of four vectors.
+    """
+    like = zeros(sums, 1, 4)
+    whole = columns.shape[1] // lanes(like) * lanes(like)
+    for column in range(len(columns)):
+        for code in range(len(members)):
+            shift, total, squares = splat(shifts[code, column], like), like, like
+            for row in range(0, whole, lanes(like)):
+                values = (load(columns, (column, row), like) - shift) * load(members, (code, row), like)
+                total, squares = total + values, fma(values, values, squares)
+            store(scratch, (0, 0), total)
+            store(scratch, (1, 0), squares)
+            first = second = 0.0
+            for lane in range(lanes(like)):
+                first, second = first + scratch[0, lane], second + scratch[1, lane]
+            for row in range(whole, columns.shape[1]):
+                value = (columns[column, row] - shifts[code, column]) * members[code, row]
+                first, second = first + value, second + value * value
+            sums[0, code, column], sums[1, code, column] = first, second

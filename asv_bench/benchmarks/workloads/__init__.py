@@ -1,8 +1,8 @@
 """Each workload is defined once, here, for asv and for the comparison with peers."""
 
-from . import augment, decomposition, files, image, selection, startup
+from . import augment, decomposition, files, image, pipelines, selection, startup
 
-_MODULES = (decomposition, files, image, selection, augment, startup)
+_MODULES = (decomposition, files, pipelines, selection, image, augment, startup)
 
 WORKLOADS = {workload.name: workload for module in _MODULES for workload in module.WORKLOADS}
 GAUGES = {gauge.name: gauge for module in _MODULES for gauge in getattr(module, "GAUGES", ())}
