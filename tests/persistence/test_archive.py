@@ -101,7 +101,7 @@ def test_code_is_not_saved_and_the_old_file_stays():
 )
 def test_only_listed_names_load(model):
     ff.save(ff.PCA(), "m.ff")
-    with pytest.raises(ValueError, match="is not (among what this version loads|a compiled part)"):
+    with pytest.raises(ValueError, match=r"is not (among what this version loads|a compiled part)"):
         ff.load(rewritten(lambda description: description | {"model": model}))
 
 

@@ -156,7 +156,8 @@ def on_cluster(module):
 
 
 def extra_memory(ending, gigabytes):
-    imports = "import fastfeat as ff, pyarrow.parquet, pyarrow.csv, pyarrow.compute, pandas; ff.Pipeline, ff.PCA, ff.SelectKBest, ff.StandardScaler"
+    libraries = "import pandas, pyarrow.compute, pyarrow.csv, pyarrow.parquet, fastfeat as ff"
+    imports = f"{libraries}; ff.Pipeline, ff.PCA, ff.SelectKBest, ff.StandardScaler"
     return extra_peak_megabytes(imports, FIT.format(str(folder_of(ending, gigabytes))))
 
 
