@@ -1,7 +1,21 @@
 from . import decomposition, exceptions, feature_selection, image, io, linalg, stats
 from ._config import config_context, get_config, set_config
 from ._warmup import warmup
-from .decomposition import PCA, IncrementalPCA, LinearDiscriminantAnalysis, LinearProjection, Whitening
+from .decomposition import (
+    PCA,
+    FastICA,
+    GaussianRandomProjection,
+    HadamardRandomProjection,
+    IncrementalPCA,
+    LinearDiscriminantAnalysis,
+    LinearProjection,
+    MiniBatchDictionaryLearning,
+    SparseCoder,
+    SparseRandomProjection,
+    Whitening,
+    johnson_lindenstrauss_min_dim,
+    sparse_encode,
+)
 from .feature_selection import (
     MRMR,
     RFE,
@@ -34,14 +48,20 @@ __all__ = [
     "BestSubsetSelector",
     "ConvFeatures",
     "CorrelationFilter",
+    "FastICA",
+    "GaussianRandomProjection",
+    "HadamardRandomProjection",
     "IncrementalPCA",
     "LassoSelector",
     "LinearDiscriminantAnalysis",
     "LinearProjection",
+    "MiniBatchDictionaryLearning",
     "Moments",
     "SelectKBest",
     "SelectPercentile",
     "SequentialFeatureSelector",
+    "SparseCoder",
+    "SparseRandomProjection",
     "VarianceThreshold",
     "Whitening",
     "chi2",
@@ -57,6 +77,7 @@ __all__ = [
     "image",
     "information_gain",
     "io",
+    "johnson_lindenstrauss_min_dim",
     "linalg",
     "mutual_info_classif",
     "mutual_info_regression",
@@ -64,6 +85,7 @@ __all__ = [
     "scan",
     "score_subsets",
     "set_config",
+    "sparse_encode",
     "stats",
     "warmup",
 ]

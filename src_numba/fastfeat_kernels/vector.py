@@ -9,6 +9,7 @@ rows along the axis before it.
 """
 
 import functools
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -234,6 +235,63 @@ def where_less(_: Any, a: VectorType, b: VectorType, then: VectorType, otherwise
     return operation(then, (a, b, then, otherwise), body)
 
 
+@intrinsic
+def largest(_: Any, vector: VectorType) -> Any:
+    """Return the largest number in a vector that holds no NaN."""
+
+    def body(emit: Emitter, registers: Registers) -> Value:
+        def larger(a: Value, b: Value) -> Value:
+            return emit.builder.select(emit.builder.fcmp_ordered(">", a, b), a, b)
+
+        best = functools.reduce(larger, registers)
+        for stage in range(vector.lanes.bit_length() - 1):
+            best = larger(best, emit.shuffle(best, best, [i ^ (1 << stage) for i in range(vector.lanes)]))
+        return emit.builder.extract_element(best, intp(0))
+
+    return operation(vector.dtype, (vector,), body)
+
+
+@intrinsic
+def exp(_: Any, vector: VectorType) -> Any:
+    """Return the exponentials, to a few roundings, of arguments clipped to [-80, 80]."""
+    bits = vector.dtype.bitwidth
+    degree, mantissa, bias = {32: (6, 23, 127), 64: (12, 52, 1023)}[bits]
+
+    def one(emit: Emitter, x: Value) -> Value:
+        builder, integers = emit.builder, ir.VectorType(ir.IntType(bits), vector.lanes)
+
+        def constant(value: float, kind: Any = x.type) -> Value:
+            return kind([value] * vector.lanes)
+
+        for test, limit in (("<", constant(-80.0)), (">", constant(80.0))):
+            x = builder.select(builder.fcmp_ordered(test, x, limit), limit, x)
+        twos = emit.elementwise("rint", builder.fmul(x, constant(1 / math.log(2))))
+        rest, series = emit.elementwise("fmuladd", twos, constant(-math.log(2)), x), constant(0.0)
+        for power in range(degree, -1, -1):
+            term = constant(1 / math.factorial(power))
+            series = term if power == degree else emit.elementwise("fmuladd", series, rest, term)
+        # Adding a number whose last bit is worth 1 leaves the biased exponent in the low bits.
+        exponent = builder.bitcast(builder.fadd(twos, constant(2.0**mantissa + bias)), integers)
+        return builder.fmul(
+            series, builder.bitcast(builder.shl(exponent, constant(mantissa, integers)), x.type)
+        )
+
+    return operation(vector, (vector,), lambda emit, old: [one(emit, register) for register in old])
+
+
+@intrinsic
+def hadamard(_: Any, vector: VectorType) -> Any:
+    """Multiply a vector one register wide, of a power of two rows, by Sylvester's Hadamard matrix."""
+
+    def body(emit: Emitter, rows: Registers) -> Registers:
+        add, subtract = emit.builder.fadd, emit.builder.fsub
+        for bit in (1 << stage for stage in range(vector.rows.bit_length() - 1)):
+            rows = [(subtract if i & bit else add)(rows[i & ~bit], rows[i | bit]) for i in range(vector.rows)]
+        return rows
+
+    return operation(vector, (vector,), body)
+
+
 def _define_operator(function: Callable[[Any, Any], Any], instruction: str) -> None:
     """Define arithmetic between two vectors. An operand of one row is repeated for each row of the other."""
 
@@ -256,3 +314,4 @@ def _define_operator(function: Callable[[Any, Any], Any], instruction: str) -> N
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")

@@ -1,0 +1,1 @@
+"""Kernels of ICA, random projections and sparse coding."""
