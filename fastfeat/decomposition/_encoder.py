@@ -57,7 +57,11 @@ class Coding:
         """Return the most atoms that a code can use: more than the rank would depend on each other."""
         if self.algorithm in LASSOS or (self.n_nonzero_coefs is None and self.tol is not None):
             return min(n_atoms, n_features)
-        return min(int(self.n_nonzero_coefs or max(n_features // 10, 1)), n_atoms, n_features)
+        # LARS stops where one more atom would enter, so it needs room to see that one.
+        return min(self.count(n_features) + (self.algorithm == "lars"), n_atoms, n_features)
+
+    def count(self, n_features: int) -> int:
+        return int(self.n_nonzero_coefs or max(n_features // 10, 1))
 
 
 class Codes(NamedTuple):
@@ -187,7 +191,9 @@ class Encoder:
             floor = 1e-7 if rows.dtype == np.float32 else 1e-14
             pursue(products, excess, *problem, floor, coding.algorithm == "ormp", *buffers)
         elif coding.algorithm == "lars":
-            follow_path(products, *problem, 0.0, size, False, False, *buffers)
+            follow_path(
+                products, *problem, 0.0, min(coding.count(rows.shape[1]), size), False, False, *buffers
+            )
         else:
             # An iteration of coordinate descent is a sweep over the atoms.
             max_steps = min(int(coding.max_iter) * (n_atoms if coding.algorithm == "lasso_cd" else 1), 2**62)

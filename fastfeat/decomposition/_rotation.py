@@ -49,7 +49,7 @@ class ScoreSums:
         width = round_up(scorer.width, ica.GROUP * VECTOR_BYTES // dtype.itemsize)
         step = round_up(_SCORE_BYTES // (width * dtype.itemsize) + 1, 4 * _TILE_ROWS)
         scratch, tile = aligned((min(step, n_rows), width), dtype), aligned((_TILE_ROWS, width), dtype)
-        products, slopes = aligned((width, width), FLOAT64), np.zeros(width)
+        products, slopes = aligned((width, width), FLOAT64), np.zeros((ica.DEPTH, width))
         for start in range(0, n_rows, step):
             scores = scratch[: n_rows - start]
             scorer(block[start : start + step], scores[:, : scorer.width])
@@ -58,7 +58,7 @@ class ScoreSums:
                 moving = scores[:, 0] if n_moving == 1 else scores[:, :n_moving].T
                 values, slope = fun(moving.copy(), **fun_args)
                 products[:n_moving] += values @ scores
-                slopes[:n_moving] += len(scores) * np.reshape(slope, (n_moving, -1)).mean(axis=1)
+                slopes[0, :n_moving] += len(scores) * np.reshape(slope, (n_moving, -1)).mean(axis=1)
             else:
                 alpha = float(fun_args.get("alpha", 1))
                 ica.add_scores(scores, n_moving, _KINDS[fun], alpha, tile, products, slopes)
@@ -66,7 +66,7 @@ class ScoreSums:
             if callable(fun):
                 raise ValueError("fun returned NaN or infinity for finite scores.")
             raise NotFiniteError
-        return cls(n_rows, products[:n_moving, : scorer.width], slopes[:n_moving])
+        return cls(n_rows, products[:n_moving, : scorer.width], slopes[:, :n_moving].sum(axis=0))
 
     @property
     def update(self) -> NDArray[Any]:

@@ -13,6 +13,13 @@ GROUP = "ICA, projections and codes"
 ALPHA = 0.15  # 1.2 / sqrt(64), the usual penalty for patches of length 1
 
 
+class Quality(float):
+    """A figure that keeps its digits in the table, where an error needs only one."""
+
+    def __format__(self, _):
+        return f"{float(self):.5g}"
+
+
 def mixtures(n_rows, width, dtype):
     """Laplace and uniform sources, mixed at random."""
     random = np.random.default_rng(0)
@@ -64,7 +71,7 @@ def lost_contrast(X):
     def score(unmixing):
         sources = centred @ unmixing.T
         sources /= sources.std(axis=0)
-        return -np.abs(np.logaddexp(sources, -sources).mean(axis=0) - np.log(2) - 0.374567207).sum()
+        return Quality(-np.abs(np.logaddexp(sources, -sources).mean(axis=0) - np.log(2) - 0.374567207).sum())
 
     return score
 
@@ -90,7 +97,7 @@ def distortion(X):
         return euclidean_distances(rows[:500].astype(np.float64), squared=True)[np.triu_indices(500, 1)]
 
     before = squares(X)
-    return lambda result: np.sqrt(np.mean((squares(result) / before - 1) ** 2))
+    return lambda result: Quality(np.sqrt(np.mean((squares(result) / before - 1) ** 2)))
 
 
 def projections(label, data, size, targets=(None, None, None)):
@@ -130,7 +137,7 @@ def objective(alpha, data):
 
     def score(codes):
         codes = codes.astype(np.float64)
-        return (((X - codes @ atoms) ** 2).sum() / 2 + alpha * abs(codes).sum()) / len(X)
+        return Quality((((X - codes @ atoms) ** 2).sum() / 2 + alpha * abs(codes).sum()) / len(X))
 
     return score
 

@@ -41,7 +41,7 @@ def enter(gram: Array, atom: int, size: int, basis: Array, lines: Array) -> floa
     left = 1.0
     for i in range(size):
         left -= overlaps[i] * overlaps[i]
-    if left <= DEPENDENT * size:
+    if left <= DEPENDENT:
         return 0.0
     if size % lanes(zero) == 0:  # these slots still hold an earlier signal's numbers
         for i in range(size):
@@ -53,7 +53,11 @@ def enter(gram: Array, atom: int, size: int, basis: Array, lines: Array) -> floa
         total = load(gram, (atom, start), zero) if start < n_atoms else zero
         store(basis, (size, start), subtract_rows(total, overlaps, size, basis, start) * splat(inverse, zero))
     basis[size, n_atoms + size] = inverse
-    return inverse
+    # The rounding in `left` grows with the coefficients that build the atom from the others.
+    coefficients, growth = basis[size, n_atoms:], 0.0
+    for i in range(size + 1):
+        growth += coefficients[i] * coefficients[i]
+    return inverse if growth * DEPENDENT < 1 else 0.0
 
 
 @subroutine

@@ -6,6 +6,7 @@ from fastfeat_kernels.vector import Vector, add_to, exp, lanes, load, splat, sto
 
 LOGCOSH, EXP, CUBE = range(3)
 GROUP = 2  # vectors in a row of a product
+DEPTH = 4  # rows whose exponentials are interleaved, since each is one long chain
 
 
 @subroutine
@@ -21,24 +22,42 @@ def _nonlinearity(y: Vector, kind: int, alpha: float) -> tuple[Vector, Vector]:
     return tanh, splat(alpha, y) * (one - tanh * tanh)
 
 
+@subroutine
+def _fill(
+    rows: Array,
+    start: int,
+    stop: int,
+    step: int,
+    column: int,
+    kind: int,
+    alpha: float,
+    tile: Array,
+    slopes: Array,
+    zero: Vector,
+) -> None:
+    total = zero
+    for row in range(start, stop, step):
+        value, slope = _nonlinearity(load(rows, (row, column), zero), kind, alpha)
+        store(tile, (row, column), value)
+        total = total + slope
+    add_to(slopes, (0, column), total)
+
+
 @kernel
 def add_scores(
     scores: Array, n_moving: int, kind: int, alpha: float, tile: Array, products: Array, slopes: Array
 ) -> None:
-    """Add g(y)' y to `products` and the column sums of g'(y) to `slopes`, for the first `n_moving` columns.
+    """Add g(y)' y to `products` and g'(y) to the DEPTH rows of `slopes`, for the first `n_moving` columns.
 
     Every array is padded to the same multiple of GROUP vectors. `tile` is scratch of a few rows.
     """
     like, zero = zeros(tile, 1, 1), zeros(tile, ROWS, GROUP)
     for start in range(0, len(scores), len(tile)):
         rows = scores[start : start + len(tile)]
+        whole = len(rows) // DEPTH * DEPTH
         for column in range(0, n_moving, lanes(like)):
-            total = like
-            for row in range(len(rows)):
-                value, slope = _nonlinearity(load(rows, (row, column), like), kind, alpha)
-                store(tile, (row, column), value)
-                total = total + slope
-            add_to(slopes, (column,), total)
+            _fill(rows, 0, whole, DEPTH, column, kind, alpha, tile, slopes, zeros(tile, DEPTH, 1))
+            _fill(rows, whole, len(rows), 1, column, kind, alpha, tile, slopes, like)
         left = tile[: len(rows)].T
         for row in range(0, n_moving, ROWS):
             for column in range(0, scores.shape[1], lanes(zero)):
