@@ -173,6 +173,8 @@ class MiniBatchDictionaryLearning(Coder):
                     ) from None
                 progress.advance(len(batch.rows))
                 change = float(np.linalg.norm(self.components_ - before)) / len(before)
+                if len(batch.rows) < min(self.batch_size, batch.n_samples):
+                    change = math.inf  # a few left-over rows move the atoms little, converged or not
                 self.n_iter_, self.converged_ = batch.epoch, rule.is_met(i + 1, batch, cost, change)
                 if self.converged_:
                     return

@@ -160,8 +160,8 @@ class FastICA(LinearTransformer):
 
     def _spectrum(self, source: Source) -> Spectrum:
         wanted = self.n_components or source.columns.width
-        # A count can be asked for only if the data is known to have that many axes.
-        possible = wanted <= min(source.columns.width, source.n_rows or 0)
+        # PCA refuses a count beyond the data's shape, which here is only worth a warning.
+        possible = wanted <= min(source.columns.width, source.n_rows or self.n_components or 0)
         spectrum = principal_axes(
             source, Request(wanted if possible else None, source.result_dtype, whiten=True)
         )

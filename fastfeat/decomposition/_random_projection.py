@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.exceptions import DataDimensionalityWarning
@@ -115,7 +116,7 @@ class _RandomProjection(LinearTransformer):
         require_memory(32 * size * width, "The inverse of the projection", "Use fewer components")
         with blas_for(size):
             components = dense(self.components_)
-            return np.linalg.pinv(components.astype(np.float64), rtol=None).astype(components.dtype)
+            return scipy.linalg.pinv(components.astype(np.float64)).astype(components.dtype)
 
     def _block_inverse(self) -> Affine:
         return Affine(
