@@ -1,7 +1,6 @@
 """Independent component analysis."""
 
 from dataclasses import replace
-from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -13,8 +12,9 @@ from sklearn.utils._param_validation import Interval, Options, StrOptions
 from fastfeat._config import require_memory
 from fastfeat._passes import summarize
 from fastfeat.decomposition._projection import LinearTransformer
-from fastfeat.decomposition._rotation import Rotation, ScoreSums, all_at_once, one_by_one
+from fastfeat.decomposition._rotation import Rotation, all_at_once, one_by_one
 from fastfeat.decomposition._routes import principal_axes
+from fastfeat.decomposition._score_sums import Scorer, ScoreSums
 from fastfeat.decomposition._spectrum import Request, Spectrum
 from fastfeat.exceptions import RankWarning, warn, warn_not_converged
 from fastfeat.io._source import Source
@@ -177,9 +177,8 @@ class FastICA(LinearTransformer):
 
     def _rotate(self, source: Source, whitening: NDArray[Any], centre: Centre | None) -> Rotation:
         def measure(axes: NDArray[Any], n_moving: int) -> ScoreSums:
-            scorer = Affine(axes @ whitening, centre)
-            of_block = partial(ScoreSums.of_block, scorer, n_moving, self.fun, self.fun_args or {})
-            return summarize(source, of_block, label="ICA", summary_bytes=8 * len(axes) ** 2)
+            scorer = Scorer(axes @ whitening, centre, n_moving, self.fun, self.fun_args or {})
+            return summarize(source, scorer, label="ICA", summary_bytes=8 * len(axes) ** 2)
 
         search = all_at_once if self.algorithm == "parallel" else one_by_one
         return search(measure, self._start(len(whitening)), self.tol, self.max_iter)

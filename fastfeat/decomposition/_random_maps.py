@@ -29,7 +29,7 @@ def _scratch(n_rows: int, dtype: np.dtype[Any]) -> NDArray[Any]:
 
 
 class DenseMap:
-    """Maps rows to `rows @ components.T`. With nothing to centre and long rows, BLAS beats `Affine`."""
+    """Maps rows to `rows @ components.T`. Unlike `Affine`, it keeps no packed copy of a matrix that may be huge."""
 
     def __init__(self, components: NDArray[Any]) -> None:
         self.width, self._weights = len(components), np.ascontiguousarray(components.T)

@@ -3,92 +3,17 @@
 import math
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
-from fastfeat._buffers import aligned, round_up
-from fastfeat._passes import Weights
-from fastfeat.exceptions import NotFiniteError
-from fastfeat.io._source import FLOAT32, FLOAT64, Block
-from fastfeat.linalg._affine import Affine
-from fastfeat_kernels.extraction import ica
-from fastfeat_kernels.target import VECTOR_BYTES
-
-_KINDS = {"logcosh": ica.LOGCOSH, "exp": ica.EXP, "cube": ica.CUBE}
-_SCORE_BYTES = 1 << 18  # stays in the second-level cache between being projected and being summed
-_TILE_ROWS = 64
+from fastfeat.decomposition._score_sums import ScoreSums
 
 _PATIENCE = 8  # fixed-point steps that may pass without halving the change
 _MEMORY = 7  # steps from which L-BFGS learns the curvature
-_MIN_CURVATURE = 0.01  # a pair of Gaussian sources has none
 _MAX_ANGLE = 0.5  # radians; over a longer step, the slopes at its ends say little about the contrast
-
-
-@dataclass(frozen=True)
-class ScoreSums:
-    """Sums over the rows of g(y) y' and g'(y), for the scores y of the axes that are moving."""
-
-    n_rows: int
-    products: NDArray[Any]
-    slopes: NDArray[Any]
-
-    def __add__(self, other: "ScoreSums") -> "ScoreSums":
-        return ScoreSums(
-            self.n_rows + other.n_rows, self.products + other.products, self.slopes + other.slopes
-        )
-
-    @classmethod
-    def of_block(
-        cls, scorer: Affine, n_moving: int, fun: Any, fun_args: dict[str, Any], block: Block, _: Weights
-    ) -> "ScoreSums":
-        dtype, n_rows = FLOAT32 if block.dtype == FLOAT32 else FLOAT64, block.shape[0]
-        width = round_up(scorer.width, ica.GROUP * VECTOR_BYTES // dtype.itemsize)
-        step = round_up(_SCORE_BYTES // (width * dtype.itemsize) + 1, 4 * _TILE_ROWS)
-        scratch, tile = aligned((min(step, n_rows), width), dtype), aligned((_TILE_ROWS, width), dtype)
-        products, slopes = aligned((width, width), FLOAT64), np.zeros((ica.DEPTH, width))
-        for start in range(0, n_rows, step):
-            scores = scratch[: n_rows - start]
-            scorer(block[start : start + step], scores[:, : scorer.width])
-            if callable(fun):
-                # As in scikit-learn, deflation hands over a vector. A copy, since `fun` may work in place.
-                moving = scores[:, 0] if n_moving == 1 else scores[:, :n_moving].T
-                values, slope = fun(moving.copy(), **fun_args)
-                products[:n_moving] += values @ scores
-                slopes[0, :n_moving] += len(scores) * np.reshape(slope, (n_moving, -1)).mean(axis=1)
-            else:
-                alpha = float(fun_args.get("alpha", 1))
-                ica.add_scores(scores, n_moving, _KINDS[fun], alpha, tile, products, slopes)
-        if not np.isfinite(products).all():
-            if callable(fun):
-                raise ValueError("fun returned NaN or infinity for finite scores.")
-            raise NotFiniteError
-        return cls(n_rows, products[:n_moving, : scorer.width], slopes[:, :n_moving].sum(axis=0))
-
-    @property
-    def update(self) -> NDArray[Any]:
-        """Return the fixed point's next axes, in terms of the present ones and not yet orthonormal."""
-        return (self.products - self.slopes[:, None] * np.eye(*self.products.shape)) / self.n_rows
-
-    @property
-    def non_gaussianity(self) -> NDArray[Any]:
-        """Return E[g'(y) - y g(y)], which is 0 for a Gaussian and has the sign that makes a source a minimum."""
-        return -self.update.diagonal()
-
-    def gradient(self, signs: NDArray[Any]) -> NDArray[Any]:
-        """Return the slope of the signed contrast along the rotation of each pair of axes."""
-        slopes = np.zeros((self.products.shape[1],) * 2)
-        slopes[: len(signs)] = signs[:, None] * self.products / self.n_rows
-        return slopes - slopes.T
-
-    def curvature(self) -> NDArray[Any]:
-        """Return the curvature along those rotations that independent scores would have."""
-        single = np.zeros(self.products.shape[1])
-        single[: len(self.slopes)] = np.abs(self.non_gaussianity)
-        return np.maximum(single[:, None] + single, _MIN_CURVATURE)
 
 
 class Rotation(NamedTuple):

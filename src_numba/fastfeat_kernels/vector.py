@@ -252,6 +252,13 @@ def largest(_: Any, vector: VectorType) -> Any:
 
 
 @intrinsic
+def sum_rows(_: Any, vector: VectorType) -> Any:
+    """Add up the rows of a vector that is one register wide."""
+    result = VectorType(vector.dtype, 1, 1, vector.lanes)
+    return operation(result, (vector,), lambda emit, rows: [functools.reduce(emit.builder.fadd, rows)])
+
+
+@intrinsic
 def exp(_: Any, vector: VectorType) -> Any:
     """Return the exponentials, to a few roundings, of arguments clipped to [-80, 80]."""
     bits = vector.dtype.bitwidth

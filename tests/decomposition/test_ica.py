@@ -151,6 +151,16 @@ def test_any_source_gives_the_same_answer(tmp_path):
     assert_array_equal(serial, fit(blocks).components_)
 
 
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_sparse_rows_and_shifted_float32(random, algorithm):
+    X = scipy.sparse.random_array((3000, 6), density=0.05, rng=random)
+    expected = fit(X.toarray(), algorithm=algorithm).components_
+    assert_allclose(fit(X, algorithm=algorithm).components_, expected, atol=1e-8)
+    X = (mixture()[0] + 1e4).astype(np.float32)
+    expected = fit(X.astype(float), algorithm=algorithm).components_
+    assert_allclose(fit(X, algorithm=algorithm).components_, expected, atol=1e-3)
+
+
 def test_holds_no_scores():
     X = mixture(200_000, 16)[0]
     with ff.config_context(n_threads=2):

@@ -7,8 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastfeat as ff
-from fastfeat.decomposition._rotation import ScoreSums
-from fastfeat.linalg._affine import Affine
+from fastfeat.decomposition._score_sums import Scorer
 
 NONLINEARITIES = {
     "logcosh": (np.tanh, lambda y: 1 - np.tanh(y) ** 2),
@@ -20,10 +19,11 @@ NONLINEARITIES = {
 @pytest.mark.parametrize("fun", NONLINEARITIES)
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-14), (np.float32, 3e-6)])
 @pytest.mark.parametrize(("width", "n_moving"), [(1, 1), (9, 9), (33, 33), (33, 1)])
-def test_score_sums(random, fun, dtype, tolerance, width, n_moving):
+@pytest.mark.parametrize("order", "CF")
+def test_score_sums(random, order, fun, dtype, tolerance, width, n_moving):
     block = random.laplace(size=(131, width)).astype(dtype)
     block[0] *= 1000 if fun != "cube" else 1
-    sums = ScoreSums.of_block(Affine(np.eye(width)), n_moving, fun, {}, block, None)
+    sums = Scorer(np.eye(width), None, n_moving, fun, {})(np.asarray(block, order=order))
     (g, slope), y = NONLINEARITIES[fun], block.astype(float)
     close = partial(assert_allclose, rtol=tolerance, atol=tolerance * np.abs(y).sum(axis=0).max())
     close(sums.products, g(y[:, :n_moving]).T @ y, atol=tolerance * (np.abs(g(y)).T @ np.abs(y)).max())

@@ -1,5 +1,6 @@
 """Sparse and Hadamard projections. Each row of the data takes one lane, so no sum crosses a register."""
 
+from fastfeat_kernels.extraction.squares import read_square
 from fastfeat_kernels.jit import Array, Strided, kernel, subroutine
 from fastfeat_kernels.vector import (
     Vector,
@@ -8,9 +9,7 @@ from fastfeat_kernels.vector import (
     is_finite,
     lanes,
     load,
-    load_clipped,
     one_row,
-    prefetch_like,
     splat,
     square,
     store,
@@ -20,19 +19,6 @@ from fastfeat_kernels.vector import (
 )
 
 RADIX = 4
-_AHEAD = 8  # squares
-
-
-@subroutine
-def _read(block: Strided, row: int, column: int, like: Vector) -> Vector:
-    """Return a square of a block that is contiguous along either axis, with zeros beyond its ends."""
-    if block.strides[1] != block.itemsize:
-        prefetch_like(block.T, (column, row + lanes(like)), like)
-        return transpose(load_clipped(block.T, (column, row), like))
-    if row + lanes(like) > block.shape[0] or column + lanes(like) > block.shape[1]:
-        return load_clipped(block, (row, column), like)
-    prefetch_like(block, (row, column + _AHEAD * lanes(like)), like)
-    return load(block, (row, column), like)
 
 
 @subroutine
@@ -63,7 +49,7 @@ def project_sparsely(
     zero, finite = square(zeros(tile, 1, 1)), True
     for row in range(0, block.shape[0], lanes(zero)):
         for column in range(0, block.shape[1], lanes(zero)):
-            store(tile, (0, 0), transpose(_read(block, row, column, zero)))
+            store(tile, (0, 0), transpose(read_square(block, row, column, zero)))
             ends = starts[column : column + lanes(zero) + 1]
             for i in range(len(ends) - 1):
                 values = load(tile, (i, 0), one_row(zero))
@@ -88,7 +74,7 @@ def project_hadamard(
         for run in range(len(weights)):
             for start in range(0, len(tile), lanes(zero)):
                 column = run * len(tile) + start
-                values = _read(block, row, column, zero) * load(signs, (column,), one_row(zero))
+                values = read_square(block, row, column, zero) * load(signs, (column,), one_row(zero))
                 store(tile, (start, 0), hadamard(transpose(values)))
             stride = lanes(zero)
             while stride < len(tile):
