@@ -15,14 +15,14 @@ from fastfeat.exceptions import NotFiniteError, warn_not_converged
 from fastfeat.io._source import FLOAT64, Block
 from fastfeat.linalg._affine import Affine
 from fastfeat_kernels.extraction.active_set import GROUP
-from fastfeat_kernels.extraction.coding import follow_path, pursue, spread
+from fastfeat_kernels.extraction.coding import follow_path, pursue, sort_rows, spread
 from fastfeat_kernels.target import VECTOR_BYTES
 
 PURSUITS, LASSOS = ("omp", "ormp"), ("lasso_lars", "lasso_cd")
 ALGORITHMS = {*PURSUITS, *LASSOS, "lars", "threshold"}
 PADDING = GROUP * VECTOR_BYTES // 8
 
-_PRODUCT_BYTES = 1 << 19  # inner products are used from the second-level cache, beside the Gram matrix
+_PRODUCT_BYTES = 1 << 20  # inner products stay in cache; shorter strips lose more to Python than they gain
 _MIN_STRIP_ROWS = 32
 
 
@@ -150,10 +150,9 @@ class Encoder:
 
     def sparse(self, block: Block) -> Any:
         values, atoms, starts = self.codes(block)
+        sort_rows(values, atoms, starts, *(in_order := (np.empty_like(values), np.empty_like(atoms))))
         starts = starts.astype(np.int32 if len(values) < 2**31 else np.int64)
-        rows = scipy.sparse.csr_array((values, atoms, starts), (block.shape[0], self.width))
-        rows.sort_indices()
-        return rows
+        return scipy.sparse.csr_array((*in_order, starts), (block.shape[0], self.width))
 
     def _encode(self, block: Block, use: Callable[[slice, Codes], None]) -> None:
         """Hand over the codes of a few rows at a time, from any thread."""

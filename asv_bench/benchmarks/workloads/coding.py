@@ -1,8 +1,10 @@
 """ICA, random projections, sparse codes and dictionary learning."""
 
+import os
 import warnings
 from functools import cache, partial
 from importlib import import_module
+from unittest import mock
 
 import numpy as np
 
@@ -126,8 +128,23 @@ def encode(options, data):
     return partial(import_module("fastfeat").sparse_encode, *data, **options)
 
 
+@cache
+def spams():
+    """Import SPAMS with the best BLAS kernels that work.
+
+    On a recent CPU its own old OpenBLAS falls back to slow ones, and with the AVX-512 ones its float32 `omp`
+    returns no codes.
+    """
+    from threadpoolctl import threadpool_info
+
+    found = {blas.get("architecture") for blas in threadpool_info()}
+    has_avx2 = found & {"Haswell", "Zen", "SkylakeX", "Cooperlake", "SapphireRapids"}
+    with mock.patch.dict(os.environ, {"OPENBLAS_CORETYPE": "Haswell"} if has_avx2 else {}):
+        return import_module("spams")
+
+
 def spams_encode(name, options, data):
-    solve, (X, atoms) = getattr(import_module("spams"), name), data
+    solve, (X, atoms) = getattr(spams(), name), data
     return lambda: solve(X.T, D=atoms.T, **options).T
 
 
@@ -195,7 +212,7 @@ def learn(n_atoms, n_passes, data):
 
 
 def spams_learn(n_atoms, n_passes, data):
-    train, n_steps = import_module("spams").trainDL, n_passes * -(-len(data[0]) // 512)
+    train, n_steps = spams().trainDL, n_passes * -(-len(data[0]) // 512)
     return lambda: train(data[0].T, K=n_atoms, lambda1=ALPHA, batchsize=512, iter=n_steps, verbose=False).T
 
 

@@ -18,10 +18,12 @@ DEPENDENT = 1e-14
 
 
 @subroutine
-def add_multiple(target: Array, row: int, factor: float, source: Array, line: int, stop: int) -> None:
-    """Add `factor * source[line, :stop]` to `target[row]`."""
+def add_multiple(
+    target: Array, row: int, factor: float, source: Array, line: int, stop: int, first: int = 0
+) -> None:
+    """Add `factor * source[line, first:stop]` to `target[row]`."""
     like = splat(factor, zeros(target, 1, GROUP))
-    for start in range(0, stop, lanes(like)):
+    for start in range(first, stop, lanes(like)):
         total = fma(like, load(source, (line, start), like), load(target, (row, start), like))
         store(target, (row, start), total)
 
@@ -36,7 +38,10 @@ def subtract_rows(total: Vector, weights: Array, count: int, rows: Array, start:
 
 @subroutine
 def enter(gram: Array, atom: int, size: int, basis: Array, lines: Array) -> float:
-    """Extend a basis of `size` lines by an atom; return 1 / its distance from the span, or 0 if it has none."""
+    """Fill the slots of line `size` for a new atom; return 1 / its distance from the span, or 0 if it has none.
+
+    `extend` fills the rest of the line.
+    """
     n_atoms, zero, overlaps = len(gram), zeros(basis, 1, GROUP), basis[:, atom]
     left = 1.0
     for i in range(size):
@@ -49,15 +54,23 @@ def enter(gram: Array, atom: int, size: int, basis: Array, lines: Array) -> floa
         for i in range(len(lines)):
             store(lines, (i, n_atoms + size), zero)
     inverse = 1 / math.sqrt(left)
-    for start in range(0, n_atoms + size + 1, lanes(zero)):
-        total = load(gram, (atom, start), zero) if start < n_atoms else zero
-        store(basis, (size, start), subtract_rows(total, overlaps, size, basis, start) * splat(inverse, zero))
+    for start in range(n_atoms, n_atoms + size + 1, lanes(zero)):
+        store(basis, (size, start), subtract_rows(zero, overlaps, size, basis, start) * splat(inverse, zero))
     basis[size, n_atoms + size] = inverse
     # The rounding in `left` grows with the coefficients that build the atom from the others.
     coefficients, growth = basis[size, n_atoms:], 0.0
     for i in range(size + 1):
         growth += coefficients[i] * coefficients[i]
     return inverse if growth * DEPENDENT < 1 else 0.0
+
+
+@subroutine
+def extend(gram: Array, atom: int, size: int, inverse: float, basis: Array, start: int) -> Vector:
+    """Store and return the inner products, from `start`, of the line that `enter` began."""
+    part = load(gram, (atom, start), zeros(basis, 1, GROUP))
+    part = subtract_rows(part, basis[:, atom], size, basis, start) * splat(inverse, part)
+    store(basis, (size, start), part)
+    return part
 
 
 @subroutine

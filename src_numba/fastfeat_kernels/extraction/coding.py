@@ -12,12 +12,23 @@ from fastfeat_kernels.extraction.active_set import (
     GROUP,
     add_multiple,
     enter,
+    extend,
     first_best,
     keep_best,
     leave,
 )
 from fastfeat_kernels.jit import Array, kernel, subroutine
-from fastfeat_kernels.vector import lanes, largest, load, magnitude, splat, store, where_less, zeros
+from fastfeat_kernels.vector import (
+    lanes,
+    largest,
+    load,
+    magnitude,
+    prefetch_like,
+    splat,
+    store,
+    where_less,
+    zeros,
+)
 
 # The least-squares residual, whose slots hold minus the coefficients, and how the lasso's residual grows
 # with the penalty.
@@ -58,33 +69,39 @@ def pursue(
     n_atoms, zero = len(gram), zeros(gram, 1, GROUP)
     least, noise = splat(DEPENDENT, zero), splat(floor * floor, zero)
     for row in range(len(products)):
-        first, size, peak = starts[row], 0, _peak(products, row)
+        first, size, peak = starts[row], 0, max(_peak(products, row), 1e-300)
         for start in range(0, n_atoms, lanes(zero)):  # scaled, so that no square overflows or vanishes
-            store(lines, (_RESIDUAL, start), load(products, (row, start), zero) / splat(peak, zero))
+            store(lines, (_RESIDUAL, start), load(products, (row, start), zero) * splat(1 / peak, zero))
             store(limits, (start,), splat(1, zero))
-        due = excess[row]
-        while peak > 0 and due > 0 and size < len(basis) - 1:
-            best, where = zero, zero
+        due, atom, inverse, gain = excess[row], 0, 0.0, 0.0
+        while due > 0 and size < len(basis) - 1:
+            # The last atom's update is made while the next is sought, so the final one is never paid for.
+            best, best_room, where = zero, splat(1, zero), zero
             for start in range(0, n_atoms, lanes(zero)):
                 pull, room = load(lines, (_RESIDUAL, start), zero), load(limits, (start,), zero)
-                if recursive:
-                    scores = pull * pull / where_less(room, least, least, room)
-                else:
-                    scores = where_less(splat(1, zero), room, zero, pull * pull)
-                best, where = keep_best(where_less(noise, pull * pull, scores, zero), start, best, where)
-            score, atom = first_best(best, where, order)
-            if score == 0:
+                if inverse != 0:
+                    overlap = extend(gram, atom, size - 1, inverse, basis, start)
+                    pull = pull - splat(gain, zero) * overlap
+                    store(lines, (_RESIDUAL, start), pull)
+                    if recursive:
+                        room = room - overlap * overlap
+                        room = where_less(least, room, room, least)
+                        store(limits, (start,), room)
+                score = where_less(noise, pull * pull, pull * pull, zero)
+                old, new = best * room, score * best_room  # compares score / room without dividing
+                best, best_room = where_less(old, new, score, best), where_less(old, new, room, best_room)
+                where = where_less(old, new, splat(start, zero), where)
+            top, atom = first_best(best / best_room, where, order)
+            if top == 0:
                 break
+            for start in range(0, n_atoms, lanes(zero)):
+                prefetch_like(gram, (atom, start), zero)
             limits[atom] = math.inf
             inverse = enter(gram, atom, size, basis, lines)
             if inverse == 0:
                 continue
             gain = lines[_RESIDUAL, atom] * inverse
-            add_multiple(lines, _RESIDUAL, -gain, basis, size, n_atoms + size + 1)
-            if recursive:
-                for start in range(0, n_atoms, lanes(zero)):
-                    overlap = load(basis, (size, start), zero)
-                    store(limits, (start,), load(limits, (start,), zero) - overlap * overlap)
+            add_multiple(lines, _RESIDUAL, -gain, basis, size, n_atoms + size + 1, n_atoms)
             atoms[first + size] = atom
             size += 1
             if due < math.inf:
@@ -182,10 +199,11 @@ def follow_path(
                 continue
             pull, stop = lines[_RESIDUAL, atom], n_atoms + size + 1
             active[size], signs[size] = atom, math.copysign(1.0, pull)
+            turn = (signs[size] * units[atom] - lines[_SLOPE, atom]) * inverse
+            for start in range(0, n_atoms, lanes(zero)):
+                extend(gram, atom, size, inverse, basis, start)
             add_multiple(lines, _RESIDUAL, -pull * inverse, basis, size, stop)
-            add_multiple(
-                lines, _SLOPE, (signs[size] * units[atom] - lines[_SLOPE, atom]) * inverse, basis, size, stop
-            )
+            add_multiple(lines, _SLOPE, turn, basis, size, stop)
             size, n_steps = size + 1, n_steps + 1
         kept = 0
         for i in range(size):
@@ -195,6 +213,19 @@ def follow_path(
                 kept += 1
         starts[row + 1] = first + kept
     return n_unfinished
+
+
+@kernel
+def sort_rows(values: Array, atoms: Array, starts: Array, new_values: Array, new_atoms: Array) -> None:
+    """Copy a CSR matrix with its rows sorted. Rows are short, so counting beats a sort that branches."""
+    for row in range(len(starts) - 1):
+        first = starts[row]
+        used = atoms[first : starts[row + 1]]
+        for i in range(len(used)):
+            place = first
+            for other in used:
+                place += other < used[i]
+            new_values[place], new_atoms[place] = values[first + i], used[i]
 
 
 @kernel
