@@ -31,6 +31,12 @@ PACKAGES = (
     "opencv-python-headless",
     "onnxruntime",
     "torch",
+    "pyarrow",
+    "pandas",
+    "polars",
+    "dask-ml",
+    "spams-bin",
+    "albumentations",
 )
 ROUNDS = 3
 LONG_SECONDS = 2  # a contender that has run for this long takes no further turn

@@ -14,7 +14,21 @@ from . import (
 )
 from ._config import config_context, get_config, set_config
 from ._warmup import warmup
-from .decomposition import PCA, IncrementalPCA, LinearDiscriminantAnalysis, LinearProjection, Whitening
+from .decomposition import (
+    PCA,
+    FastICA,
+    GaussianRandomProjection,
+    HadamardRandomProjection,
+    IncrementalPCA,
+    LinearDiscriminantAnalysis,
+    LinearProjection,
+    MiniBatchDictionaryLearning,
+    SparseCoder,
+    SparseRandomProjection,
+    Whitening,
+    johnson_lindenstrauss_min_dim,
+    sparse_encode,
+)
 from .feature_selection import (
     MRMR,
     RFE,
@@ -50,17 +64,23 @@ __all__ = [
     "BestSubsetSelector",
     "ConvFeatures",
     "CorrelationFilter",
+    "FastICA",
+    "GaussianRandomProjection",
+    "HadamardRandomProjection",
     "IncrementalPCA",
     "LassoSelector",
     "LinearDiscriminantAnalysis",
     "LinearProjection",
     "MaxAbsScaler",
     "MinMaxScaler",
+    "MiniBatchDictionaryLearning",
     "Moments",
     "Pipeline",
     "SelectKBest",
     "SelectPercentile",
     "SequentialFeatureSelector",
+    "SparseCoder",
+    "SparseRandomProjection",
     "StandardScaler",
     "VarianceThreshold",
     "Whitening",
@@ -78,6 +98,7 @@ __all__ = [
     "image",
     "information_gain",
     "io",
+    "johnson_lindenstrauss_min_dim",
     "linalg",
     "load",
     "make_pipeline",
@@ -93,6 +114,7 @@ __all__ = [
     "scan",
     "score_subsets",
     "set_config",
+    "sparse_encode",
     "stats",
     "warmup",
 ]

@@ -28,7 +28,13 @@ def sparse_map(function: Callable[[Block], Block], width: int, source: Source) -
     def of_block(block: Block) -> Block:
         return function(block if is_sparse(block) else scipy.sparse.csr_array(block, dtype=np.float64))
 
-    return BlockMap(of_block, Blocks(Columns(width), source.result_dtype, sparse=True))
+    return to_sparse(of_block, width, source)
+
+
+def to_sparse(function: Callable[[Block], Block], width: int, source: Source) -> BlockMap:
+    """Return the map by a function that makes CSR rows, of any float dtype, from any block."""
+    like = Blocks(Columns(width), source.result_dtype, sparse=True)
+    return BlockMap(lambda block: function(block).astype(np.float64, copy=False), like)
 
 
 def output_container(estimator: Any) -> str | None:
@@ -49,8 +55,13 @@ def in_container(estimator: Any, result: Any, original: Any) -> Any:
         container = (
             scipy.sparse.csr_matrix if isinstance(original, scipy.sparse.spmatrix) else scipy.sparse.csr_array
         )
-        result = container(result) if is_sparse(original) else _align_api_if_sparse(result)
+        result = container(result) if is_sparse(original) else as_configured(result)
     return _wrap_data_with_container("transform", result, original, estimator)
+
+
+def as_configured(matrix: Any) -> Any:
+    """Return a CSR matrix or array, whichever scikit-learn is set to."""
+    return _align_api_if_sparse(matrix.tocsr())
 
 
 def _container_of(original: Any) -> str | None:
@@ -65,17 +76,17 @@ def mapped_result(estimator: Any, source: Any, original: Any, out: Any) -> Any:
     if out is not None:
         return write_rows(source, out, estimator.get_feature_names_out)
     if not source.distributed:
-        return in_container(estimator, _whole(source), original)
+        return in_container(estimator, whole_result(source), original)
     if source.schema is None and not output_container(estimator):
-        return source.lazy_array(_whole, source.columns.width, source.dtype)
+        return source.lazy_array(whole_result, source.columns.width, source.dtype)
     as_frame = functools.partial(as_pandas, list(estimator.get_feature_names_out()))
     empty = (
         source.schema.empty_table() if source.schema else np.empty((0, source.columns.width), source.dtype)
     )
-    return source.lazy_frame(lambda local: as_frame(_whole(local)), as_frame(empty))
+    return source.lazy_frame(lambda local: as_frame(whole_result(local)), as_frame(empty))
 
 
-def _whole(source: Source) -> Block:
+def whole_result(source: Source) -> Block:
     rows = write_rows(source, None)
     return rows.astype(source.dtype, copy=False) if is_sparse(rows) else rows
 

@@ -20,6 +20,14 @@ MODELS = {
         ff.Whitening(),
         ff.LinearProjection(np.eye(9)[:2] + 0.5),
         ff.LinearDiscriminantAnalysis(),
+        ff.FastICA(3, random_state=0),
+        ff.GaussianRandomProjection(4, random_state=0),
+        ff.SparseRandomProjection(4, random_state=0),
+        ff.HadamardRandomProjection(4, random_state=0),
+        ff.SparseCoder(_random.normal(size=(12, 9)), transform_n_nonzero_coefs=3),
+        ff.MiniBatchDictionaryLearning(
+            5, max_iter=2, tol=0, max_no_improvement=None, shuffle=False, random_state=0
+        ),
         ff.VarianceThreshold(2.9),
         ff.SelectKBest(k=4),
         ff.SelectPercentile(ff.f_regression, percentile=40),
@@ -36,3 +44,16 @@ MODELS = {
         ff.make_pipeline(ff.StandardScaler(), ff.SelectKBest(k=5), ff.PCA(2)),
     ]
 }
+UNIT_FREE = [
+    "PCA",
+    "LinearDiscriminantAnalysis",
+    "SelectKBest",
+    "SelectPercentile",
+    "CorrelationFilter",
+    "MRMR",
+    "BestSubsetSelector",
+    "LassoSelector",
+    "StandardScaler",
+    "MinMaxScaler",
+    "Pipeline",
+]

@@ -12,6 +12,8 @@ import fastfeat as ff
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::fastfeat.exceptions.RankWarning",
+    "ignore::sklearn.exceptions.ConvergenceWarning",
+    "ignore::sklearn.exceptions.DataDimensionalityWarning",
     "ignore:No features were selected",
     "ignore:The least populated",
 )
@@ -24,7 +26,29 @@ class FittingProjection(ff.LinearProjection):
         return np.ones((2, width))
 
 
+class FittingCoder(ff.SparseCoder):
+    """The checks try many widths, and a given dictionary fits only one."""
+
+    def _atoms(self, width=None):
+        self._require_fitted()
+        return np.tri(3, self.n_features_in_)
+
+    _require_fitted = ff.PCA._require_fitted
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = True
+        return tags
+
+
 ESTIMATORS = [
+    ff.FastICA(random_state=0),
+    ff.FastICA(algorithm="deflation", random_state=0),
+    ff.GaussianRandomProjection(2),
+    ff.SparseRandomProjection(2),
+    ff.HadamardRandomProjection(2),
+    FittingCoder(None),
+    ff.MiniBatchDictionaryLearning(max_iter=3),
     ff.PCA(),
     ff.PCA(2, whiten=True, standardize=True),
     ff.IncrementalPCA(),

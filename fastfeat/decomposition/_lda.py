@@ -183,7 +183,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
                 raise ValueError("Only one of covariance_estimator and shrinkage can be set.")
             rows = dense(load_columns(source, why="A covariance_estimator"))
             parts = [rows[labels.codes == code] for code in range(len(priors))]
-            *own, total = (clone(self.covariance_estimator).fit(part).covariance_ for part in [*parts, rows])
+            *own, total = (_covariance_by(self.covariance_estimator, part) for part in [*parts, rows])
             return np.einsum("i,ijk", priors, own), total
         automatic = self.shrinkage == "auto"
         within = weighted_class_covariance(source, labels.codes, moments, priors, automatic)
@@ -327,3 +327,11 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
     def predict_log_proba(self, X: Any) -> NDArray[Any]:
         """Return the logarithm of `predict_proba`."""
         return log_softmax(self._scores(X), axis=1)
+
+
+def _covariance_by(estimator: Any, rows: NDArray[Any]) -> NDArray[Any]:
+    own = clone(estimator, safe=False)
+    own.fit(rows)
+    if not hasattr(own, "covariance_"):
+        raise ValueError(f"{type(own).__name__} does not have a covariance_ attribute.")
+    return own.covariance_

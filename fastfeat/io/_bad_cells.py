@@ -56,8 +56,8 @@ def require_finite(
         row, column = divmod(first, block.shape[1])
     else:
         row, column = int(block.indptr.searchsorted(first, "right")) - 1, block.indices[first]
-    kind = "a missing value (NaN)" if np.isnan(block[row, column]) else "infinity"
+    kind = "NaN (a missing value)" if np.isnan(block[row, column]) else "infinity"
     raise BadCellError(
-        f"X contains {kind} in {source.columns.label(first_column + column)}, row {first_row + row} "
+        f"Input X contains {kind} in {source.columns.label(first_column + column)}, row {first_row + row} "
         "(counting from 0). Impute it or drop the row first."
     ) from None

@@ -20,6 +20,7 @@ _PARTS = {
     "Labelled": "stats._classes",
     "Request": "decomposition._spectrum",
     "RowSample": "stats._sample",
+    "ScoreSums": "decomposition._score_sums",
     "Scatter": "stats._scatter",
     "Several": "stats._subsets",
     "Sketch": "decomposition._sketch",

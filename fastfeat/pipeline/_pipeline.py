@@ -25,7 +25,7 @@ _Base: Any = sklearn.pipeline.Pipeline
 
 
 def _last_step_has(method: str) -> Callable[[Any], bool]:
-    return lambda pipeline: hasattr(pipeline._final_estimator, method)
+    return lambda pipeline: bool(getattr(pipeline._final_estimator, method))
 
 
 def _by_last_step(method: str) -> Any:
@@ -226,7 +226,7 @@ class Pipeline(_Base):
     @available_if(_last_step_has("score"))
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
         """Transform any source, and return the last step's score."""
-        if self._is_plain(X):
+        if params or self._is_plain(X):
             return _Base.score(
                 self, self._without_target(X), X[y] if column_name(y) else y, sample_weight, **params
             )

@@ -172,4 +172,5 @@ class TargetProducts:
         """Return Pearson's r, which is NaN for a constant."""
         with np.errstate(invalid="ignore", divide="ignore"):
             norms = np.sqrt(self.columns.squares) * np.sqrt(self.target.squares)
-            return np.clip(np.where(norms > 0, self.products / norms, np.nan), -1, 1)
+            correlations = np.where(norms > 0, self.products / norms, np.nan)
+        return np.where(np.abs(correlations) > 1 - 1e-15, np.sign(correlations), correlations)

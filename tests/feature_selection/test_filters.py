@@ -63,6 +63,11 @@ def test_fish(shared):
     assert_allclose(ff.LinearDiscriminantAnalysis().fit(data, y).canonical_correlations_, expected, atol=5e-7)
 
 
+def test_a_perfect_correlation_is_exactly_one():
+    scores, p_values = ff.f_regression([[0, 3], [1, 2], [2, 1], [3, 0]], [0, 1, 2, 3], force_finite=False)
+    assert (scores.tolist(), p_values.tolist()) == ([np.inf] * 2, [0, 0])
+
+
 def test_chi2_names_a_negative_cell():
     with pytest.raises(ValueError, match="column 1, row 2 is -1"):
         ff.chi2([[1, 1], [1, 1], [1, -1]], [0, 1, 1])
