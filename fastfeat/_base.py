@@ -90,8 +90,8 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         """Fit, then transform. This reads `X` twice, so it cannot be a plain iterator."""
         source, y = open_with_target(X, y, self._wanted(False)._replace(side=kept_columns(keep, out)))
         require_many_passes(source, "fit_transform")
-        check_out(out, source)
-        with self._unchanged_on_error():
+        check_out(out, source, y)
+        with unchanged_on_error(self):
             return self.fit(source, y, **fit_params)._transform(source, X, out)
 
     def _transform(self, source: Source, original: Any, out: Any, step: BlockTransform | None = None) -> Any:
@@ -123,19 +123,10 @@ class Transformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         return filling(source, step, Columns(step.width, names, aliases), self._result_dtype(source))
 
     @contextlib.contextmanager
-    def _unchanged_on_error(self) -> Iterator[None]:
-        before = self.__dict__.copy()
-        try:
-            yield
-        except BaseException:
-            self.__dict__ = before
-            raise
-
-    @contextlib.contextmanager
     def _fitting(self, X: Any, y: Any = None, reset: bool = True) -> Iterator[tuple[Source, Any]]:
         """Yield `X` as a source and its target, with the parameters checked and its columns recorded or compared."""
         self._check_parameters()
-        with self._unchanged_on_error():
+        with unchanged_on_error(self):
             if not reset:
                 source, y = open_with_target(X, y, self._wanted_again())
                 yield self._with_same_columns(source), y
@@ -210,6 +201,17 @@ class SupervisedTransformer(Transformer):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+@contextlib.contextmanager
+def unchanged_on_error(*estimators: Any) -> Iterator[None]:
+    before = [vars(estimator).copy() for estimator in estimators]
+    try:
+        yield
+    except BaseException:
+        for estimator, state in zip(estimators, before, strict=True):
+            estimator.__dict__ = state
+        raise
 
 
 @functools.cache

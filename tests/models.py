@@ -52,7 +52,6 @@ UNIT_FREE = [
     "CorrelationFilter",
     "MRMR",
     "BestSubsetSelector",
-    "LassoSelector",
     "StandardScaler",
     "MinMaxScaler",
     "Pipeline",

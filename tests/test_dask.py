@@ -74,6 +74,16 @@ def test_transform_is_lazy_and_faults_are_named():
         lazy.compute()
 
 
+def test_a_lazy_result_outlives_a_refit():
+    rows, model = (
+        da.from_array(X, (700, 12)),
+        ff.ConvFeatures("pca", n_filters=2, size=3, image_shape=(3, 4), pool=None),
+    )
+    lazy, expected = model.fit_transform(rows), model.transform(X)
+    model.fit(X[:, ::-1])
+    assert_allclose(lazy.compute(), expected)
+
+
 def test_a_worker_killed_mid_fit(tmp_path):
     def kill_once(block, block_id):
         if block_id[0] == 7 and not (marker := tmp_path / "killed").exists():

@@ -54,7 +54,7 @@ def _windows(source: Source, n_rows: int, random: np.random.RandomState | None) 
         return block
 
     if random is None or not isinstance(source, Table) or source.n_rows <= n_rows:
-        yield from map(load, source.parts(n_rows))
+        yield from _recut(map(load, source.parts(n_rows)), n_rows)
         return
     run = min(max(n_rows // _RUNS, source.min_block_rows), n_rows)
     starts = iter(random.permutation(-(-source.n_rows // run)) * run)
@@ -63,3 +63,16 @@ def _windows(source: Source, n_rows: int, random: np.random.RandomState | None) 
         yield stack(
             [load(Part(a, b, partial(source.read, slice(a, b)))) for a, b in zip(chosen, stops, strict=True)]
         )
+
+
+def _recut(blocks: Iterator[Block], n_rows: int) -> Iterator[Block]:
+    """Join and cut blocks to one length, so that a file's row groups or partitions do not change the result."""
+    held: list[Block] = []
+    for block in blocks:
+        held.append(block)
+        while sum(piece.shape[0] for piece in held) >= n_rows:
+            joined = held[0] if len(held) == 1 else stack(held)
+            yield joined[:n_rows]
+            held = [joined[n_rows:]] if joined.shape[0] > n_rows else []
+    if held:
+        yield held[0] if len(held) == 1 else stack(held)

@@ -1,5 +1,6 @@
 """Pooled filter responses as features."""
 
+import copy
 import functools
 import math
 import operator
@@ -175,7 +176,7 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, Transformer):
         return plan_bank(layout, dtype, self.kernels_, self.bias_, *options)
 
     def _block_transform(self) -> "_Responses":
-        return _Responses(self)
+        return _Responses(copy.copy(self))  # a lazy result outlives a refit
 
     def _result_dtype(self, source: Source) -> np.dtype[Any]:
         return np.promote_types(source.dtype, np.float32)

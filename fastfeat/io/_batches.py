@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fastfeat.io._arrow import all_numbers, numeric_dtype, pa, to_block
+from fastfeat.io._paths import would_join
 from fastfeat.io._source import COLUMN_RUN, FLOAT64, Columns, Part, Source, Wanted, refuse_overlap
 
 
@@ -28,6 +29,9 @@ class Reader:
     hidden: Collection[str] = ()  # a stored row index, which is read only if asked for
     n_rows: int | None = None
     slow = False  # whether reading it is parsing text
+
+    def protect_from(self, out: Any) -> None:
+        refuse_overlap(out, self.path)
 
     def schema(self, names: Sequence[str], side: Collection[str]) -> Any:
         raise NotImplementedError
@@ -58,7 +62,8 @@ class Batches(Source):
     column_major = True
     min_block_rows = 8 * COLUMN_RUN  # Arrow spends several microseconds on each column of each batch
 
-    def __init__(self, readers: list[Reader], wanted: Wanted) -> None:
+    def __init__(self, readers: list[Reader], wanted: Wanted, pattern: Path | None = None) -> None:
+        self._pattern = pattern  # the folder or glob in which the files were found
         self._readers, self._stamps = readers, [stamp(reader.path) for reader in readers]
         found = tuple(dict.fromkeys(name for reader in readers for name in reader.names))
         hidden = {name for reader in readers for name in reader.hidden}
@@ -98,7 +103,11 @@ class Batches(Source):
 
     def protect_from(self, out: Any) -> None:
         for reader in self._readers:
-            refuse_overlap(out, reader.path)
+            reader.protect_from(out)
+        if isinstance(out, Path) and self._pattern and would_join(out, self._pattern, self._readers[0].path):
+            raise ValueError(
+                f"out would become part of the input, {str(self._pattern)!r}. Write it elsewhere."
+            )
 
     def will_reread(self) -> None:
         if self._spill is None and self._readers[0].slow:

@@ -1,6 +1,7 @@
 """Readers of Parquet files, Arrow files and polars queries."""
 
 import itertools
+import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from urllib.parse import unquote
 from fastfeat._config import n_threads
 from fastfeat.io._arrow import pa
 from fastfeat.io._batches import Piece, Reader, naming
+from fastfeat.io._source import refuse_mention
 
 _BUFFER_BYTES = 1 << 16  # for each column, so that a row group of any size is read a page at a time
 
@@ -90,6 +92,9 @@ class PolarsReader(_Typed):
         self._query = query
         super().__init__(query.clear().collect().to_arrow().schema, {})
 
+    def protect_from(self, out: Any) -> None:
+        refuse_mention(out, lambda: self._query.explain(optimized=False))
+
     def _batches(self, names: list[str], block_rows: int, n_unwanted: int) -> Iterator[Any]:
         import polars
 
@@ -106,6 +111,7 @@ def partition_keys(root: Path, files: list[Path]) -> list[dict[str, Any]]:
     for name in dict.fromkeys(itertools.chain(*pairs)):
         found = [own.get(name, "__HIVE_DEFAULT_PARTITION__") for own in pairs]
         texts = [None if text == "__HIVE_DEFAULT_PARTITION__" else unquote(text) for text in found]
-        whole = all(text is None or (text.isascii() and text.removeprefix("-").isdigit()) for text in texts)
+        # month=03 is a number, and zip=02134 is not.
+        whole = all(text is None or re.fullmatch(r"-?(0|[1-9][0-9]{0,17})|0[1-9]", text) for text in texts)
         columns[name] = pa.array(texts, pa.string()).cast(pa.int64() if whole else pa.string())
     return [{name: column[i] for name, column in columns.items()} for i in range(len(files))]

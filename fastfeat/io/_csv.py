@@ -4,6 +4,7 @@ Arrow cuts the file into cells of text. They are converted here, on the pool, by
 was guessed from the first rows can refuse a later cell, but never round or drop it.
 """
 
+import collections
 import contextlib
 import csv
 import functools
@@ -24,7 +25,8 @@ from fastfeat.io._dates import Dates, DayOrder
 
 NUMBER, DATE, FLAG, TEXT = pa.float64(), pa.timestamp("us"), pa.bool_(), pa.string()
 _BLOCK_BYTES = 4 << 20
-_WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})")
+_WHOLE = r"^-?(0|[1-9]\d{0,17})$"
+_CODE = r"^(\+\d+|-?0\d+|-?\d{16,})$"  # a label or an ID that a float would not give back
 
 
 class CsvReader(Reader):
@@ -109,13 +111,8 @@ class CsvReader(Reader):
     def schema(self, names: Sequence[str], side: Collection[str]) -> Any:
         self._look_for_values({name for name in names if self._kinds[name] == pa.null()})
         kinds = {name: self._kinds[name] for name in names}
-        for name in side:  # a label or an ID such as 007 is not a number
-            texts = self._head_cells[name].to_pylist()
-            if (
-                kinds[name] == NUMBER
-                and all(map(str.isdecimal, texts))
-                and not all(map(_WHOLE.fullmatch, texts))
-            ):
+        for name in side:
+            if kinds[name] == NUMBER and _codes_among(self._head_cells[name]) is not None:
                 kinds[name] = TEXT
         return pa.schema(kinds)
 
@@ -169,9 +166,12 @@ class CsvReader(Reader):
         convert = arrow_csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
         if not layout.head:
             return
+        last_cell = ""
         try:
             with arrow_csv.open_csv(self.path, read, parse, convert) as batches:
-                yield from map(_without_blank_rows, batches)
+                for batch in filter(len, batches):
+                    last_cell = batch.columns[-1][-1].as_py() or ""
+                    yield _without_blank_rows(batch)
         except (pa.ArrowInvalid, UnicodeError):
             for row in self._rows():
                 if len(row.cells) != len(self.names):
@@ -180,6 +180,16 @@ class CsvReader(Reader):
                         f"{len(row.cells)}. Mend the line, or set scan(delimiter=..., skip_rows=...)."
                     ) from None
             raise
+        if "\n" in last_cell or "\r" in last_cell:  # Arrow lets the end of the file close a quote
+            self._require_closed_quotes()
+
+    def _require_closed_quotes(self) -> None:
+        with self._explaining(), open_text(self.path, self._options.encoding) as file:
+            rows = rows_of(itertools.chain(file, ["end"]), self._layout.delimiter, self._layout.n_skipped)
+            *before, last = collections.deque(rows, 2)
+        if last.cells != ["end"]:
+            line = (before[0].line if before else self._layout.n_skipped) + 1
+            raise ValueError(f"{self.path}, line {line}: a quote is never closed. Mend the line.")
 
     def _rows(self) -> Iterator[Row]:
         """Read slowly, with line numbers, to explain a fault."""
@@ -232,9 +242,12 @@ class CsvReader(Reader):
 
     def _column(self, cells: Any, name: str, kind: Any, is_side: bool, decimal: str | None) -> Any:
         if kind == NUMBER:
-            if is_side:  # whole numbers stay exact
-                with contextlib.suppress(pa.ArrowInvalid):
-                    return self._tidy(cells, text=False).cast(pa.int64())
+            if is_side:
+                cells = self._tidy(cells, text=False)
+                if not pc.match_substring_regex(cells, _WHOLE).false_count:
+                    return cells.cast(pa.int64())
+                if (codes := _codes_among(cells)) is not None:
+                    _cells.require_all(pc.invert(codes))
             return self._numbers(cells, name, decimal)
         if kind == TEXT:  # a column that the user calls text has no missing markers but the empty cell
             return (
@@ -265,12 +278,20 @@ class CsvReader(Reader):
         return numbers
 
 
+def _codes_among(cells: Any) -> Any:
+    """Mark the cells such as 007, or return None if there are none or all are exact as integers."""
+    codes = pc.match_substring_regex(cells, _CODE)
+    return codes if codes.true_count and pc.match_substring_regex(cells, _WHOLE).false_count else None
+
+
 def _complaint(field: Any, cell: Any, dayfirst: dict[str, bool | None]) -> str:
     as_text = f"or read the column as text with text=[{field.name!r}]"
     if field.type == DATE and dayfirst[field.name] is None and Dates(cell).order() != DayOrder():
         return (
             f"could have the day or the month first. Set scan(date_format='%d/%m/%Y') or the like, {as_text}"
         )
+    if field.type == NUMBER and re.match(_CODE, cell[0].as_py().strip()):
+        return f"would not be kept as it is written. Mend it, {as_text}"
     if field.type == NUMBER and _cells.is_number(cell[0].as_py().strip()):
         return f"does not use the decimal mark of the rows before it. Set scan(decimal=...), {as_text}"
     kind = {NUMBER: "a number", FLAG: "true or false", DATE: "a date"}[field.type]

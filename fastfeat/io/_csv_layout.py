@@ -3,10 +3,13 @@
 import csv
 import io
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
+
+import numpy as np
 
 from fastfeat.io._arrow import pa
 from fastfeat.io._cells import MISSING_NUMBER, is_number
@@ -146,12 +149,26 @@ def _is_header(path: Path, line: int, cells: list[str], body: list[Row]) -> bool
     typed = [column.count(True) > column.count(False) for column in zip(*below, strict=True)]
     if not any(own) or any(kind is False and is_typed for kind, is_typed in zip(own, typed, strict=False)):
         return any(kind is False for kind in own)
-    numbers = [int(cell) for cell in cells if cell.isdecimal()]
-    counts_up = len(numbers) == own.count(True) > 1 and numbers == list(
-        range(numbers[0], numbers[-1] + 1)[: len(cells)]
-    )
-    if counts_up and (numbers[0] == 0 or 1800 < numbers[0] < 2200):
+    if _could_be_names([cell for cell, kind in zip(cells, own, strict=True) if kind], cells, body):
         raise ValueError(
             f"{path}, line {line}: {', '.join(cells[:4])} could be a header or data. Set scan(header=True or False)."
         )
     return False
+
+
+def _could_be_names(numbers: list[str], cells: list[str], body: list[Row]) -> bool:
+    """Return whether numbers in the first row look like positions, years or wavelengths."""
+    if not cells[0] and body and all(row.cells[0] for row in body):
+        return True
+    if len(numbers) < 2 or not all(re.fullmatch(r"\d+(\.\d+)?", text) for text in numbers):
+        return False
+    values = np.array(numbers, float)
+    steps = np.diff(values)
+    if (steps == 1).all() and (values[0] == 0 or 1800 < values[0] < 2200):
+        return True
+    below = [cell for row in body[:20] for cell in row.cells[-len(numbers) :]]
+    over_fractions = all(map(str.isdecimal, numbers)) and 2 * sum(
+        not cell.isdecimal() for cell in below
+    ) > len(below)
+    evenly = len(numbers) > 4 and np.ptp(steps) < 0.1 * abs(steps[0]) and not all(map(str.isdecimal, below))
+    return evenly or (len(numbers) > 2 and over_fractions and bool((steps > 0).all() or (steps < 0).all()))

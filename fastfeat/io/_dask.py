@@ -4,6 +4,7 @@ import copy
 import functools
 import operator
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import dask
@@ -11,7 +12,7 @@ import dask.array
 import numpy as np
 
 from fastfeat._config import config_context, setting
-from fastfeat.io._source import Block, Blocks, Part, Source
+from fastfeat.io._source import Block, Blocks, Part, Source, refuse_mention
 
 _FAN_IN = 4
 _MIRRORED = "columns", "dtype", "row_shape", "schema", "sparse", "stored_sparse", "side"
@@ -47,6 +48,13 @@ class DaskSource(Source):
         twin = object.__new__(DaskSource)
         twin.__dict__.update(self.__dict__)
         return twin
+
+    def protect_from(self, out: Any) -> None:
+        steps = self.origin.expr.walk() if hasattr(self.origin, "expr") else ()
+        operands = (o if isinstance(o, list) else [o] for step in steps for o in step.operands)
+        refuse_mention(
+            out, lambda: "\n".join(str(o) for each in operands for o in each if isinstance(o, str | Path))
+        )
 
     def with_target(self, y: Any) -> "DaskSource":
         """Return this source with the Dask vector `y` beside its rows."""

@@ -20,6 +20,9 @@ TABLE_FORMATS = "parquet", "arrow", "text"
 def format_of(path: Path) -> str | None:
     if path.suffix.lower() in COMPRESSIONS:
         return "text" if _FORMATS.get(Path(path.stem).suffix.lower()) == "text" else None
+    if not path.suffix and os.path.isfile(path):  # as Hive and Athena name their parts
+        with path.open("rb") as file:
+            return "parquet" if file.read(4) == b"PAR1" else None
     return _FORMATS.get(path.suffix.lower())
 
 
@@ -65,6 +68,13 @@ def find_files(name: str | os.PathLike[str]) -> tuple[Path, list[Path]]:
         )
         raise ValueError(f"{str(path)!r} holds {found}. Choose with a pattern such as '*.parquet'.")
     return root, sorted(files, key=_natural)
+
+
+def would_join(new: Path, pattern: Path, member: Path | None) -> bool:
+    """Return whether a new file would be found, as `member` was, in a folder or by a pattern."""
+    new, pattern = new.resolve(), pattern.resolve()
+    inside = pattern in new.parents and member is not None and format_of(new) == format_of(member)
+    return inside or new.match(str(pattern))
 
 
 def _natural(path: Path) -> list[str | int]:

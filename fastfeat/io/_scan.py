@@ -218,11 +218,14 @@ def _open_path(name: str | os.PathLike[str], wanted: Wanted, text_options: dict[
     if kind in TABLE_FORMATS:
         from fastfeat.io import _batches, _columnar, _csv, _csv_layout
 
+        pattern = Path(name).expanduser()
         if kind == "text":
             options = _csv_layout.TextOptions(**text_options)
-            return _batches.Batches([_csv.CsvReader(file, options) for file in files], wanted)
+            return _batches.Batches([_csv.CsvReader(file, options) for file in files], wanted, pattern)
         reader = _columnar.ParquetReader if kind == "parquet" else _columnar.ArrowReader
-        return _batches.Batches(list(map(reader, files, _columnar.partition_keys(root, files))), wanted)
+        return _batches.Batches(
+            list(map(reader, files, _columnar.partition_keys(root, files))), wanted, pattern
+        )
     if len(files) > 1:
         return Stream(partial(iter, files), partial(_tables_of, wanted, {}))
     data = open_array(*store) if store else NpyFile(files[0])

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from fastfeat._config import require_memory
 from fastfeat.io._atomic import atomic_file, writable_path
 from fastfeat.io._npy import NpyWriter
-from fastfeat.io._paths import TABLE_FORMATS, format_of, unknown_format
-from fastfeat.io._source import Source
+from fastfeat.io._paths import TABLE_FORMATS, format_of, split_store, unknown_format
+from fastfeat.io._scan import unwrapped
+from fastfeat.io._source import Source, refuse_overlap
 
 Fill = Callable[[NDArray[Any]], None]
 
@@ -90,13 +91,15 @@ class _NpySink(Sink):
 
 
 def out_path(out: str | os.PathLike[str]) -> Path:
+    if (store := split_store(Path(out))) and store[1]:
+        raise ValueError(f"To write within {store[0]}, create an array there and pass it as out.")
     path = writable_path(out, may_be_folder=format_of(Path(out)) == "zarr")
     if not format_of(path):
         raise unknown_format(path)
     return path
 
 
-def check_out(out: Any, source: Source) -> None:
+def check_out(out: Any, source: Source, y: Any = None) -> None:
     """Refuse an `out` that could never be written, or that would overwrite the input."""
     if out is None:
         return
@@ -107,6 +110,7 @@ def check_out(out: Any, source: Source) -> None:
     elif out.dtype.kind != "f" or (isinstance(out, np.ndarray) and not out.flags.writeable):
         raise ValueError(f"out must be a writable array of floats; got one of {out.dtype}.")
     source.protect_from(out)
+    refuse_overlap(out, Path(y) if isinstance(y := unwrapped(y), str | os.PathLike) else y)
 
 
 def kept_columns(keep: Any, out: Any) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """What every source offers: its columns, and its rows as blocks that kernels can read."""
 
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
@@ -245,6 +246,14 @@ def refuse_overlap(a: Any, b: Any) -> None:
     first, second = _file_behind(a), _file_behind(b)
     if (in_memory and a is not None) or (first and second and first.samefile(second)):
         raise ValueError("out would overwrite the input. Write to another file or array.")
+
+
+def refuse_mention(out: Any, describe_query: Callable[[], str]) -> None:
+    """Raise if a lazy query names the file `out`, which is all that can be seen of what it reads."""
+    if isinstance(out, Path) and out.exists():
+        for word in re.split(r"[\s\[\],]*[\[\],\n][\s\[\],]*", describe_query()):
+            if word.endswith(out.name):
+                refuse_overlap(out, Path(word))
 
 
 def _file_behind(data: Any) -> Path | None:

@@ -27,7 +27,7 @@ _PARTS = {
     "TargetProducts": "stats._columns",
     "_Counts": "feature_selection._information_gain",
 }
-_SKLEARN = re.compile(r"sklearn\.(?!conftest|tests|experimental|externals|datasets)[a-z][a-z_]*")
+_SKLEARN = re.compile(r"sklearn(\.(?!conftest|tests|experimental|externals|datasets|_build|__|_testing)\w+)+")
 # scikit-learn's compiled loss functions, which hold a number at most.
 COMPILED = "sklearn._loss._loss", "sklearn.linear_model._sgd_fast"
 TREE = "sklearn.tree._tree.Tree"
@@ -58,19 +58,10 @@ def find(qualified: str) -> Any:
     if module == "numpy":
         thing = vars(np).get(name)
         return thing if isinstance(thing, np.ufunc) or thing in list(np.sctypeDict.values()) else None
-    if not (_SKLEARN.fullmatch(module) or module in COMPILED or qualified == TREE):
+    if not _SKLEARN.fullmatch(module):
         return None
-    from sklearn.base import BaseEstimator
-
     thing = vars(importlib.import_module(module)).get(name)
-    if not isinstance(thing, type):  # a function is only referred to
-        return (
-            thing if module in ("sklearn.feature_selection", "sklearn.metrics") and callable(thing) else None
-        )
-    return (
-        thing
-        if issubclass(thing, BaseEstimator)
-        or hasattr(thing, "get_n_splits")
-        or not _SKLEARN.fullmatch(module)
-        else None
-    )
+    if not getattr(thing, "__module__", "").startswith("sklearn."):
+        return None
+    is_score = module in ("sklearn.feature_selection", "sklearn.metrics") and callable(thing)
+    return thing if isinstance(thing, type) or is_score else None

@@ -51,13 +51,11 @@ class Encoder:
             return kind.__name__, list(value)
         if kind is dict or kind.__name__ == "Bunch":
             return kind.__name__.lower(), [list(pair) for pair in value.items()]
+        if isinstance(value, np.ma.MaskedArray):
+            return "masked", [value.data, np.ma.getmaskarray(value)]
         if isinstance(value, np.ndarray) and value.dtype == object:
             return "objects", [list(value.shape), value.ravel().tolist()]
-        if (
-            isinstance(value, np.ndarray | np.generic)
-            and not value.dtype.hasobject
-            and not np.ma.is_masked(value)
-        ):
+        if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
             self.arrays.append(np.asarray(value))
             return "array" if isinstance(value, np.ndarray) else "scalar", len(self.arrays) - 1
         if isinstance(value, np.dtype):
@@ -78,6 +76,8 @@ class Encoder:
             return "partial", [value.func, value.args, value.keywords]
         if kind is np.random.RandomState:
             return "random_state", value.get_state()
+        if kind is np.random.Generator and isinstance(value.bit_generator, np.random.PCG64):
+            return "generator", value.bit_generator.state
         if pandas and value is pandas.NA:
             return "pandas_na", None
         if pandas and kind is pandas.Series:
@@ -89,7 +89,9 @@ class Encoder:
                 return tag, str(value)
         if callable(value) and (name := name_of(value)):
             return "name", name
-        if not (name := name_of(kind)):
+        name = name_of(kind)
+        compiled = kind.__module__ in COMPILED or name == TREE
+        if not (name and (compiled or isinstance(value, tuple) or _is_plain(kind))):
             what = getattr(value, "__qualname__", f"a {kind.__module__}.{kind.__qualname__}")
             raise TypeError(
                 f"{owner} holds {what}, which cannot be saved without saving code. "
@@ -97,9 +99,14 @@ class Encoder:
             )
         if isinstance(value, tuple):
             return "record", [name, list(value)]
-        if kind.__module__ in COMPILED or name == TREE:
+        if compiled:
             return "compiled", [name, *value.__reduce__()[1:3]]
         return "object", [name, vars(value)]
+
+
+def _is_plain(kind: type) -> bool:
+    """Return whether all of an instance is in its attributes."""
+    return kind.__new__ is object.__new__ and bool(kind.__dictoffset__)
 
 
 class Decoder:
@@ -121,6 +128,8 @@ class Decoder:
             "range": lambda bounds: range(*bounds),
             "partial": lambda parts: functools.partial(parts[0], *parts[1], **parts[2]),
             "random_state": _random_state,
+            "generator": _generator,
+            "masked": lambda parts: np.ma.MaskedArray(*parts),
             "pandas_na": lambda _: importlib.import_module("pandas").NA,
             "series": lambda parts: importlib.import_module("pandas").Series(*parts),
             "name": _allowed,
@@ -187,3 +196,9 @@ def _random_state(state: Any) -> np.random.RandomState:
     random = np.random.RandomState()
     random.set_state(state)
     return random
+
+
+def _generator(state: dict[str, Any]) -> np.random.Generator:
+    generator = np.random.default_rng()
+    generator.bit_generator.state = state
+    return generator

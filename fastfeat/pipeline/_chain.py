@@ -10,6 +10,7 @@ from fastfeat.exceptions import BadCellError
 from fastfeat.io._scan import open_source
 from fastfeat.io._source import Source, Wanted
 from fastfeat.linalg._fusion import Fused
+from fastfeat.pipeline._foreign import Foreign
 from fastfeat.stats._known import Known
 from fastfeat.stats._scatter import matrix_work_bytes
 
@@ -26,8 +27,9 @@ class Link(NamedTuple):
         return set() if self.params else self.step._needs()
 
 
-def fit_chain(links: Sequence[Link], source: Source, y: Any) -> Source:
-    """Fit every step, and return the input of the last."""
+def fit_chain(links: Sequence[Link], source: Source, y: Any, then_transform: bool) -> tuple[int, Source]:
+    """Fit every step. Return the latest result that is at hand, and the number of steps behind it."""
+    at_hand = 0, source
     if len(links) > 1 and _plan(links, source)[1] < len(links):
         require_many_passes(source, "Fitting these steps")
     known: Known | None = None
@@ -35,17 +37,22 @@ def fit_chain(links: Sequence[Link], source: Source, y: Any) -> Source:
         source = open_source(source, link.step._wanted(False))
         if link.needs and not (known and known.covers(link.needs)):
             known = _shared_pass(links[position:], source, y)
-        source.known = known if link.needs else None
-        try:
-            link.step.fit(source, y, **link.params)
-        finally:
-            source.known = None
-        if later := links[position + 1 :]:
-            known = known.through(link.step._block_transform()) if known and link.step._affine else None
-            source = link.step._transformed(source)
-            if not (known and later[0].needs and known.covers(later[0].needs)):
-                source = _held(source)
-    return source
+        step, later = link.step, links[position + 1 :]
+        if isinstance(step, Foreign):
+            result = step.fit_on(source, y, link.params, for_result=then_transform or bool(later))
+        else:
+            source.known, result = known if link.needs else None, None
+            try:
+                step.fit(source, y, **link.params)
+            finally:
+                source.known = None
+        known = known.through(step._block_transform()) if known and later and step._affine else None
+        if later and not result:
+            source = step._transformed(source)
+            result = None if known and later[0].needs and known.covers(later[0].needs) else _held(source)
+        if result:
+            at_hand = position + 1, (source := result)
+    return at_hand
 
 
 def _plan(links: Sequence[Link], source: Source) -> tuple[set[str], int]:
@@ -83,10 +90,10 @@ def _shared_pass(links: Sequence[Link], source: Source, y: Any) -> Known | None:
         return None  # a step may drop that column before one that cannot take it
 
 
-def _held(source: Source) -> Source:
+def _held(source: Source) -> Source | None:
     """Work out a result once if its input is in memory and it fits there too, rather than in every later pass."""
     if not source.in_memory or source.side or 4 * (source.n_rows or 0) * source.row_bytes > memory_limit():
-        return source
+        return None
     rows = write_rows(source, None)
     table = open_source(rows, Wanted(records=source.schema is not None, sparse=True))
     table.columns, table.dtype, table.block_rows = source.columns, source.dtype, source.block_rows

@@ -1,8 +1,7 @@
 """scikit-learn's pipeline, over any source."""
 
-import contextlib
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
@@ -12,14 +11,14 @@ from sklearn.utils import metadata_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from fastfeat._base import Transformer
+from fastfeat._base import Transformer, unchanged_on_error
 from fastfeat._passes import require_many_passes
+from fastfeat._results import mapped_result
 from fastfeat.io._scan import is_streamed, scan
 from fastfeat.io._sinks import check_out, kept_columns
-from fastfeat.io._source import Table
 from fastfeat.io._targets import column_name, has_several_columns, open_target, open_with_target
 from fastfeat.pipeline._chain import Link, fit_chain, transform_chain, transformed
-from fastfeat.pipeline._foreign import Foreign
+from fastfeat.pipeline._foreign import Foreign, fit_in_memory
 
 _Base: Any = sklearn.pipeline.Pipeline
 
@@ -103,15 +102,11 @@ class Pipeline(_Base):
             for segment in ([list(group)] if ours else [[link] for link in group])
         ]
 
-    @contextlib.contextmanager
-    def _unchanged_on_error(self) -> Iterator[None]:
-        before = [(step, vars(step).copy()) for step in (self, *(link.step for link in self._links({})))]
-        try:
-            yield
-        except BaseException:
-            for step, state in before:
-                step.__dict__ = state
-            raise
+    def __getitem__(self, index: Any) -> Any:
+        part = super().__getitem__(index)
+        if self._target_name and isinstance(index, slice) and not index.indices(len(self))[0]:
+            part._target_name = self._target_name
+        return part
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Fit on any source. A call that fails leaves every step as it was."""
@@ -138,7 +133,7 @@ class Pipeline(_Base):
         self.steps: list[Any] = list(self.steps)
         self._validate_steps()
         X = _streamed_for(out, X)
-        with self._unchanged_on_error():
+        with unchanged_on_error(self, *(link.step for link in self._links({}))):
             if self._target_name:
                 self._target_name = None
             if self._is_plain(X):
@@ -153,7 +148,7 @@ class Pipeline(_Base):
                 if _is_ours(segment[0]):
                     X, y = self._fit_chain(segment, X, y, needed, out, keep)
                 else:
-                    X = _fit_in_memory(*segment[0], X, y, needed)
+                    X = fit_in_memory(*segment[0], X, y, needed)
             return X
 
     def _fit_chain(
@@ -164,13 +159,13 @@ class Pipeline(_Base):
             self._target_name = source.target_name
         if then_transform:
             require_many_passes(source, "fit_transform")
-            check_out(out, source)
-        last_input = fit_chain(links, source, y)
+            check_out(out, source, y)
+        n_applied, source = fit_chain(links, source, y, then_transform)
         if not then_transform:
             return None, y
-        steps = [link.step for link in links]
-        held = isinstance(last_input, Table)
-        return transform_chain(steps[-1:] if held else steps, last_input if held else source, X, out), y
+        if rest := [link.step for link in links[n_applied:]]:
+            return transform_chain(rest, source, X, out), y
+        return mapped_result(links[-1].step, source, X, out), y
 
     def _split(self, X: Any, y: Any) -> tuple[Any, Any]:
         if not (name := column_name(y)):
@@ -253,16 +248,6 @@ def _is_ours(link: Link) -> bool:
 
 def _streamed_for(out: Any, X: Any) -> Any:
     return X if out is None or is_streamed(X) else scan(X)
-
-
-def _fit_in_memory(step: Any, params: dict[str, Any], X: Any, y: Any, then_transform: bool) -> Any:
-    if not then_transform:
-        return step.fit(X, y, **params)
-    return (
-        step.fit_transform(X, y, **params)
-        if hasattr(step, "fit_transform")
-        else step.fit(X, y, **params).transform(X)
-    )
 
 
 def make_pipeline(

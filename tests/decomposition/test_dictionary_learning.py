@@ -97,7 +97,7 @@ def test_any_source_and_thread_count(planted, tmp_path):
         with ff.config_context(n_threads=n_threads):
             assert_array_equal(learner().fit(source).components_, expected)
     assert learner(max_iter=1).fit(iter([X, X])).n_steps_ == 8
-    with pytest.raises(ValueError, match="max_iter=3"):
+    with pytest.raises(ValueError, match="Unless max_iter=1"):
         learner().fit(iter([X]))
 
 

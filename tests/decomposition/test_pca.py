@@ -216,7 +216,7 @@ def test_sparse_input_is_not_densified(random):
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
-        ([[1, 2], [3, np.nan], [0, 0]], r"NaN\) in column 1, row 1"),
+        ([[1, 2], [3, np.nan], [0, 0]], r"value\) in column 1, row 1"),
         ([[1, 2, 3, 4], [3, 4, -np.inf, 5]], "infinity in column 2, row 1"),
         (np.empty((0, 2)), "0 samples"),
         ([[1, 2]], "1 sample"),

@@ -120,3 +120,31 @@ def test_air_quality_has_its_dates_and_gaps(shared):
         datetime(2004, 3, 10),
         1683,
     )
+
+
+@pytest.mark.parametrize("n_before", [1, 3000])
+def test_an_unclosed_quote_drops_no_rows(n_before):
+    start = "x,note\n" + "1,a\n" * n_before
+    with pytest.raises(ValueError, match=f"line {n_before + 2}: a quote is never closed"):
+        read(start + '2,"b\n' + "3,c\n" * 500)
+    assert read(start + '2,"b\nc"\n')["note"][-1] == "b\nc"
+
+
+@pytest.mark.parametrize("header", ["class,400,410,425", ",400,410,420", "class,4000,3998,3996"])
+def test_a_header_of_numbers_is_not_taken_for_data(header):
+    with pytest.raises(ValueError, match="could be a header or data"):
+        read(header + "\nA,.5,.6,.7" * 3)
+
+
+def test_kept_ids_are_never_altered():
+    def kept(*ids):
+        Path("t.csv").write_text("x,id\n" + "".join(f"1,{each}\n" for each in ids))
+        return pd.read_parquet(
+            ff.MaxAbsScaler().fit_transform("t.csv", out="o.parquet", keep="id")
+        ).id.tolist()
+
+    assert kept(2**59 + 1, 2**59 + 2) == [2**59 + 1, 2**59 + 2]
+    assert kept(2**59 + 1, 5.0, "+0012") == [str(2**59 + 1), "5.0", "+0012"]
+    for late in ("02134", "0x1F"):
+        with pytest.raises(ValueError, match=r"line 3002, column 'id'.*text=\['id'\]"):
+            kept(*[10001] * 3000, late)

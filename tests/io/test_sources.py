@@ -92,7 +92,7 @@ def test_every_container_gives_the_same_numbers(tmp_path, make):
     ],
 )
 def test_every_spelling_of_missing_is_located(data):
-    with pytest.raises(ValueError, match=r"missing value \(NaN\) in column (1|'b'), row 1 "):
+    with pytest.raises(ValueError, match=r"missing value\) in column (1|'b'), row 1 "):
         ff.covariance(ff.scan(data, block_rows=1))
 
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+import dask.dataframe as dd
 import h5py
 import numpy as np
 import pandas as pd
@@ -48,6 +49,7 @@ TABLES = {
     "parquet": lambda _: written(lambda path: FRAME.to_parquet(path, row_group_size=700), "t.parquet"),
     "stored index": lambda _: written(FRAME.set_axis(np.arange(3000) ** 2).to_parquet, "t.PARQUET"),
     "folder": lambda folder: in_parts(folder, pd.DataFrame.to_parquet, "parquet"),
+    "no endings": lambda folder: in_parts(folder, lambda part, path: part.to_parquet(path[:-1]), ""),
     "glob": lambda folder: in_parts(folder, pd.DataFrame.to_parquet, "pq") + "/*.pq",
     "csv folder": lambda folder: in_parts(folder, lambda part, path: part.to_csv(path, index=False), "csv"),
     "arrow": lambda _: written(lambda path: feather.write_feather(FRAME, path, chunksize=900), "t.arrow"),
@@ -223,6 +225,17 @@ for name in names:
         (lambda: ff.PCA().fit("t.parquet", "knid"), "There is no column 'knid'"),
         (lambda: ff.PCA().fit(X, "kind"), "There is no column 'kind'"),
         (lambda: ff.PCA().fit_transform("t.parquet", "kind", out="t.parquet"), "overwrite the input"),
+        (
+            lambda: ff.PCA().fit_transform(pl.scan_parquet("t.parquet"), "kind", out="t.parquet"),
+            "overwrite the",
+        ),
+        (
+            lambda: ff.PCA().fit_transform(dd.read_parquet("t.parquet"), "kind", out="t.parquet"),
+            "overwrite the",
+        ),
+        (lambda: ff.PCA().fit_transform(X, ff.scan("t.parquet"), out="t.parquet"), "overwrite the input"),
+        (lambda: ff.PCA().fit_transform(".", "kind", out="o.parquet"), "part of the input"),
+        (lambda: ff.PCA().fit_transform("*.parquet", "kind", out="o.parquet"), "part of the input"),
         (lambda: ff.PCA().fit_transform("t.parquet", "kind", out="o.npy", keep="kind"), "must be a Parquet"),
         (lambda: ff.PCA().fit(ff.scan("t.parquet", decimal=",")), "only for text files"),
         (lambda: ff.f_classif(FRAME.assign(kind=[*FRAME.kind[1:], None]), "kind"), "row 2999"),

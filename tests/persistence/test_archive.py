@@ -9,9 +9,13 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, clone
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression, SGDClassifier
-from sklearn.model_selection import KFold
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, SGDClassifier
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.preprocessing import FunctionTransformer
 
 import fastfeat as ff
@@ -70,7 +74,19 @@ def test_half_fed_summaries(random):
         )
 
 
-@pytest.mark.parametrize("last", [LogisticRegression(), SGDClassifier(), RandomForestClassifier(3)], ids=repr)
+@pytest.mark.parametrize(
+    "last",
+    [
+        LogisticRegression(),
+        SGDClassifier(),
+        RandomForestClassifier(3),
+        PoissonRegressor(),
+        GradientBoostingClassifier(n_estimators=2),
+        HistGradientBoostingClassifier(max_iter=2),
+        GridSearchCV(LogisticRegression(), {"C": [1, 2]}),
+    ],
+    ids=repr,
+)
 def test_scikit_learn_steps(last):
     score = functools.partial(ff.mutual_info_classif, random_state=np.random.RandomState(0))
     search = ff.SequentialFeatureSelector(LogisticRegression(), cv=KFold(3, shuffle=True, random_state=0))

@@ -10,7 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import decomposition, feature_selection, preprocessing
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 
@@ -84,7 +86,7 @@ def test_a_dropped_column_may_be_missing():
     assert_allclose(
         model.transform(frame), ff.make_pipeline(*chain()).fit_transform(FRAME, "kind"), atol=1e-9
     )
-    with pytest.raises(ValueError, match=r"missing value .* column 'c5', row 0"):
+    with pytest.raises(ValueError, match=r"missing value.* column 'c5', row 0"):
         ff.make_pipeline(ff.StandardScaler(), ff.PCA(2)).fit(frame, "kind")
 
 
@@ -178,3 +180,31 @@ def test_grid_search_and_caching(tmp_path):
     assert search.best_params_["pca__n_components"] == 5
     assert_allclose(*search.cv_results_["mean_test_score"].reshape(2, 2))
     assert any(tmp_path.iterdir())
+
+
+def test_a_frozen_step_stays_as_it_is():
+    scaler = ff.StandardScaler().fit(FRAME[:50], "kind")
+    ff.make_pipeline(FrozenEstimator(scaler), ff.PCA(2)).fit(Counted(), "kind")
+    assert scaler.n_samples_seen_ == 50
+
+
+@pytest.mark.parametrize("after", [[], [ff.StandardScaler()]])
+def test_cross_fitting_keeps_the_target_out(after, random, folder):
+    frame = pd.DataFrame({"level": random.integers(0, 1000, 2000), "y": random.normal(size=2000)})
+    frame.to_parquet("t.parquet")
+    model = ff.make_pipeline(preprocessing.TargetEncoder(), *after)
+    result = pd.read_parquet(model.fit_transform("t.parquet", "y", out="o.parquet", keep="y"))
+    assert result.y.equals(frame.y)
+    assert abs(result.corr().iloc[0, 1]) < 0.1
+
+
+def test_a_slice_remembers_the_target():
+    model = ff.make_pipeline(preprocessing.FunctionTransformer(), GaussianNB()).fit(FRAME, "kind")
+    assert model[:-1].transform(FRAME).columns.tolist() == FEATURES
+
+
+def test_an_iterative_learner_gets_its_rounds_or_warns():
+    model = ff.make_pipeline(*chain(), SGDClassifier(random_state=0))
+    assert model.fit(Counted(), "kind").score(FRAME, "kind") == clone(model).fit(X, Y).score(X, Y)
+    with ff.config_context(memory_limit=100_000), pytest.warns(ConvergenceWarning, match="saw the rows once"):
+        assert model.fit(Counted(), "kind")[-1].t_ == 3001

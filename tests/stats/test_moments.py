@@ -118,7 +118,7 @@ def test_float32_stays_float32_unless_it_cannot():
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
-        (pd.DataFrame({"a": [1, 2], "b": [1, None]}), r"missing value \(NaN\) in column 'b', row 1"),
+        (pd.DataFrame({"a": [1, 2], "b": [1, None]}), r"missing value\) in column 'b', row 1"),
         (pd.DataFrame({"b": [1], "a": [1]}), "same order"),
         ([[1, 2], [np.inf, 2]], "infinity in column 0, row 1"),
         ([[1e200, 0], [-1e200, 0]], "overflows"),
