@@ -11,7 +11,9 @@ from fastfeat.augment._draws import Draws, Purpose, finite_numbers, seed_of
 from fastfeat.augment._elastic import Field
 from fastfeat.augment._resample import Resampler, framed_axis
 from fastfeat.image._geometry import pair
+from fastfeat_kernels.augment.affine import fill_matrices
 
+_IDENTITY = np.eye(2, 3)
 # Whether rows, and whether columns, may be reversed.
 _FLIPS = {
     None: (False, False),
@@ -113,7 +115,7 @@ class Distort:
         labels = None if masks is None else batch.with_masks(masks)
         draws, size = Draws.of(self._seed, batch.n_samples, epoch, index), batch.sample_shape[1:3]
         matrices, field = self._matrices(size, draws), Field.of(*size, self._elastic, self._spacing)
-        still = not self._elastic and (matrices == np.eye(2, 3)).all()
+        still = not self._elastic and (matrices == _IDENTITY).all()
 
         def warp(what: Batch, fill: Any, name: str, nearest: bool) -> NDArray[Any]:
             boundary = self._boundary
@@ -150,25 +152,8 @@ class Distort:
         return self._matrices(pair(size, "size"), Draws.of(self._seed, n_images, epoch, index))
 
     def _matrices(self, size: tuple[int, int], draws: Draws) -> NDArray[Any]:
-        """Invert this order: flip, shear, scale, rotate, translate."""
-        numbers, (low, high) = draws.uniform(Purpose.AFFINE, 7), self._spans.T
-        degrees, factor, lean, down, right = (low + (high - low) * numbers[:, :5]).T
-        signs = np.where(self._flips & (numbers[:, 5:] < 0.5), -1, 1)
-        radians, slope = np.radians(degrees), np.tan(np.radians(lean))
-        # Quarter turns are exact only if their cosines are.
-        cos, sin = (
-            np.where(degrees % 90, x, np.rint(x)) / factor for x in (np.cos(radians), np.sin(radians))
-        )
-        matrices = np.empty((len(numbers), 2, 3))
-        matrices[:, 0, 0], matrices[:, 0, 1] = cos, sin
-        matrices[:, 1, 0], matrices[:, 1, 1] = slope * cos - sin, slope * sin + cos
-        matrices[..., :2] *= signs[..., None]
-        centre = (np.array(size) - 1) / 2
-        matrices[..., 2] = (
-            centre
-            - matrices[..., 0] * (centre[0] + down)[:, None]
-            - matrices[..., 1] * (centre[1] + right)[:, None]
-        )
+        matrices = np.empty((len(draws.keys), 2, 3))
+        fill_matrices(draws.uniform(Purpose.AFFINE, 7), self._spans, self._flips, *size, matrices)
         return matrices
 
     def __repr__(self) -> str:

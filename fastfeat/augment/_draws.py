@@ -25,6 +25,9 @@ class Draws(NamedTuple):
         """A single `index` is that of the first sample."""
         keys = np.empty((n_samples, 2), np.int64)
         for column, (name, value) in enumerate({"epoch": epoch, "index": index}.items()):
+            if type(value) is int and 0 <= value < 1 << 63:  # the checks cost as much as a small warp
+                keys[:, column] = value
+                continue
             numbers = np.asarray(value)
             if numbers.shape not in ((), (n_samples,)):
                 raise ValueError(
@@ -33,7 +36,7 @@ class Draws(NamedTuple):
             if numbers.size and (numbers.dtype.kind not in "iu" or numbers.min() < 0):
                 raise ValueError(f"{name} must be an integer of at least 0; got {value!r}.")
             keys[:, column] = numbers
-        if not np.ndim(index):
+        if n_samples > 1 and not np.ndim(index):
             keys[:, 1] += np.arange(n_samples)
         return cls(seed, keys)
 

@@ -1,6 +1,7 @@
 """A smooth random displacement: a cubic B-spline over a square grid of independent knots."""
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ class Field(NamedTuple):
     spline: Spline
 
     @classmethod
+    @lru_cache(maxsize=4)
     def of(cls, height: int, width: int, strength: float, spacing: float | None) -> "Field":
         if not strength:
             first, weights = np.empty(0, np.intp), np.empty((0, 4), np.float32)
@@ -37,6 +39,8 @@ class Field(NamedTuple):
     def knots(self, draws: Draws, samples: slice) -> NDArray[Any]:
         """Return displacements down and across, as (samples, knot rows, 2, knot columns)."""
         rows, columns = self.n_knots
+        if not self.strength:
+            return np.empty((len(draws.keys[samples]), 0, 2, 0), np.float32)
         numbers = draws.uniform(Purpose.ELASTIC, 2 * rows * columns, samples)
         span = self.strength * _KNOT_SPREAD * math.sqrt(12)
         return ((numbers - 0.5) * span).astype(np.float32).reshape(len(numbers), rows, 2, columns)

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from fastfeat.augment._elastic import Field, padded_width
 from fastfeat.image._geometry import Axis, interleaved
 from fastfeat.image._plan import converted, odd_pitch
 from fastfeat.io._source import FLOAT32, UINT8
-from fastfeat_kernels.augment.warp import Band, Fold, Frame, Scratch, warp_linear, warp_nearest
+from fastfeat_kernels.augment.warp import Band, Fold, Folds, Frame, Scratch, warp_linear, warp_nearest
 from fastfeat_kernels.target import LINE_BYTES
 
 _MAX_SIDE = 1 << 22  # positions are float32, and must hold half pixels
@@ -47,9 +47,8 @@ class Resampler:
         self._stored = layout.dtype if layout.dtype in (np.uint16, np.int16) and not nearest else self._dtype
         # Any other number of channels is split into planes.
         self._channels = channels if channels in (3, 4) and not nearest else 1
-        down, across = framed_axis(height, boundary), framed_axis(width, boundary)
-        self._maps = down.sources(height + 3), interleaved(across.sources(width + 3), self._channels)
-        self._folds, self._strip = (_fold(down), _fold(across)), max(_STRIP_PIXELS // width, 1)
+        self._maps, self._folds = _edges(height, width, self._channels, boundary)
+        self._strip = max(_STRIP_PIXELS // width, 1)
         self._pitch = odd_pitch(len(self._maps[1]) + LINE_BYTES // self._dtype.itemsize, self._dtype)
         self._frame_shape = planes * channels // self._channels, (height + 3) * self._pitch
         if max(height, width) > _MAX_SIDE or self._frame_shape[1] >= 1 << 31:
@@ -138,6 +137,14 @@ class _Spares:
             buffers = make()
         yield buffers
         self._idle.append(buffers)
+
+
+@lru_cache(maxsize=4)
+def _edges(height: int, width: int, channels: int, boundary: str) -> tuple[tuple[Any, Any], Folds]:
+    """Return the row and the value of a row behind each of the frame's, and how the two axes repeat."""
+    down, across = framed_axis(height, boundary), framed_axis(width, boundary)
+    maps = down.sources(height + 3), interleaved(across.sources(width + 3), channels)
+    return maps, (_fold(down), _fold(across))
 
 
 def _fold(axis: Axis) -> Fold:

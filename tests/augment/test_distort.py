@@ -193,3 +193,10 @@ def test_bad_calls(images):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_a_saved_distort_keeps_its_draws(random, tmp_path):
+    distort = Distort(rotate=20, translate=2, elastic=1, flip="both", channel_axis=-1)
+    images = random.integers(0, 256, (5, 9, 12, 3), "uint8")
+    ff.save(distort, tmp_path / "distort.ff")
+    np.testing.assert_array_equal(ff.load(tmp_path / "distort.ff")(images, epoch=2), distort(images, epoch=2))
