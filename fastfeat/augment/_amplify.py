@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._config import require_memory
-from fastfeat._passes import check_same_length, load_columns, require_rows
+from fastfeat._passes import check_same_length, load_columns, load_rows, require_rows
 from fastfeat.augment._distort import Distort
 from fastfeat.image._pictures import image_shape_of
 from fastfeat.io._arrays import as_block, table_of
-from fastfeat.io._source import ALL, Block, Table, Wanted, dense
-from fastfeat.io._targets import has_several_columns, open_target, open_with_target
+from fastfeat.io._source import ALL, Block, Part, Source, Table, Wanted, dense
+from fastfeat.io._targets import has_several_columns, open_target, open_with_target, target_of, travels_with
 
 
 def amplify(
@@ -29,14 +29,14 @@ def amplify(
     """Return a source of distorted copies with their labels, made only as they are read.
 
     It goes wherever `X` does, gives the same rows on every pass, and iterates as (images, labels) batches.
-    It carries its labels, and `labels()` returns them as one array.
+    It carries its labels, so a fit needs no `y`; `labels()` returns them as one array.
     The originals come first, and then each copy of the whole of `X`. Copy k is drawn with `epoch=k`.
 
     Parameters
     ----------
     X : source of images, or of flattened rows
-        An iterator or a callable is read into memory, once.
-    y : one label for each row of `X`, or None
+        A stream, a table in a file or a Dask collection is read into memory, once.
+    y : one label for each row of `X`, a column name, or None
     distort : Distort, or a function like it
         Called as `distort(images, epoch=, index=)`, with an epoch and an index for each image, from any thread.
         Its result must depend on nothing else, and have the images' shape.
@@ -65,16 +65,31 @@ def amplify(
     if not callable(distort):
         raise TypeError(f"distort must be a Distort, or a function like it; got {distort!r}.")
     source, y = open_with_target(X, y, Wanted(flatten=True))
-    table = source
-    if not isinstance(table, Table):
-        table = table_of(load_columns(source, why="Holding the originals of a stream", finite=False))
-        table.columns = source.columns
+    table, y = (source, y) if isinstance(source, Table) else _held(source, y)
     require_rows(table)
+    y = np.asarray(y) if isinstance(y, list) else y
     labels = None if y is None else np.asarray(y) if has_several_columns(y) else open_target(y)
     if labels is not None:
         check_same_length(len(labels), table.n_rows)
     shapes = source.row_shape, image_shape_of(source.row_shape, image_shape)
     return Amplified(table, labels, distort, int(copies), bool(keep_originals), *shapes, int(batch_size))
+
+
+def _held(source: Source, y: Any) -> tuple[Table, Any]:
+    """Read the originals into memory, and in the same pass a target that travels with them."""
+    why, pieces = "Holding the originals", {}
+
+    def keep_target(part: Part, block: Block) -> Block:
+        pieces[part.start] = target_of(part)
+        return block
+
+    if travels_with(source, y) and not source.distributed:
+        table = table_of(load_rows(source, keep_target, why=why))
+        y = np.concatenate([pieces[start] for start in sorted(pieces)])
+    else:
+        table = table_of(load_columns(source, why=why, finite=False))
+    table.columns, table.target_name = source.columns, source.target_name
+    return table, y
 
 
 class Amplified(Table):
@@ -102,7 +117,7 @@ class Amplified(Table):
         self._given_shape, self._batch_size = given_shape, batch_size
         self._n_kept, self.row_shape = originals.n_rows * keep_originals, image_shape
         self.origin, self.has_target = originals.origin, labels is not None
-        self.side = ("y",) if self.has_target else ()
+        self.side, self.target_name = ("y",) if self.has_target else (), originals.target_name
         # Trials show a wrong shape or a missing seed now rather than in a fit, and tell the copies' dtype.
         trial, again = (self._distorted(self._cycle(0, 1), np.arange(1)).copy() for _ in range(2))
         if trial.tobytes() != again.tobytes():

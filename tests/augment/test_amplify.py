@@ -3,7 +3,9 @@ import tracemalloc
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.linear_model import RidgeClassifier
 
 import fastfeat as ff
 from fastfeat.augment import Distort, amplify, mix_background
@@ -108,3 +110,28 @@ def test_errors(data):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("last", [ff.LinearDiscriminantAnalysis(), RidgeClassifier()])
+def test_a_pipeline_fits_without_y(data, last):
+    X, y = data
+    model, whole = ff.make_pipeline(ff.StandardScaler(), ff.PCA(5), last), stored(X, 4).reshape(-1, 64)
+    lazily = model.fit(amplify(X, y, DISTORT, copies=4)).decision_function(whole)
+    np.testing.assert_allclose(lazily, model.fit(whole, np.tile(y, 5)).decision_function(whole), atol=1e-6)
+
+
+def test_labels_from_a_column_which_later_calls_skip(data, tmp_path):
+    X, y = data
+    frame = pd.DataFrame(X.reshape(30, 64)).add_prefix("pixel").assign(kind=y)
+    frame.to_csv(tmp_path / "x.csv", index=False)
+    for given in (frame, tmp_path / "x.csv", ff.scan(iter([frame[:9], frame[9:]]), block_rows=4)):
+        more = amplify(given, "kind", DISTORT, copies=2, image_shape=(8, 8))
+        assert more.labels().tolist() == y.tolist() * 3
+        np.testing.assert_array_equal(more.read(slice(30)), X.reshape(30, 64))
+        assert ff.PCA(2).fit(more).transform(frame).shape == (30, 2)
+
+
+def test_several_labels_a_row(data):
+    pairs = np.arange(60).reshape(30, 2)
+    for y in (pairs, pairs.tolist()):
+        np.testing.assert_array_equal(amplify(data[0], y, DISTORT, copies=1).labels(), np.tile(pairs, (2, 1)))
