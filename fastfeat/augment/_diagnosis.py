@@ -4,15 +4,19 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier, is_regressor
 from sklearn.dummy import DummyRegressor
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, learning_curve
+from sklearn.utils import get_tags
 
 from fastfeat._passes import check_same_length
 from fastfeat.augment._draws import seed_of
+from fastfeat.io._scan import is_dask, is_streamed
+from fastfeat.io._targets import column_name, open_target
 
 _TELLING_SHARE = 0.2  # of the validation error
 _ROUNDING = 1e-9  # of the scores' range
@@ -129,6 +133,7 @@ def diagnose_learning_curve(
     Parameters
     ----------
     estimator, X, y, train_sizes, scoring, n_jobs : as in scikit-learn's `learning_curve`
+        `y` may also be a file, or the name of a column of `X`.
     cv : int, splitter or splits, default=5
         A number of folds shuffles the rows, and keeps the classes balanced or the `groups` whole.
     groups : array, optional
@@ -146,10 +151,7 @@ def diagnose_learning_curve(
     >>> [ff.augment.diagnose_learning_curve(DecisionTreeClassifier(max_depth=d), X, y).verdict for d in (2, None)]
     ['high bias', 'high variance']
     """
-    if not (hasattr(X, "shape") or isinstance(X, list | tuple)):
-        raise TypeError(f"X must be in memory, as an array or a frame; got {type(X).__name__}.")
-    if y is not None:
-        check_same_length(len(y), X.shape[0] if hasattr(X, "shape") else len(X))
+    X, y = _in_memory(estimator, X, y)
     seed = seed_of(random_state) % 2**32
     if isinstance(cv, Integral):
         splitter = (
@@ -181,3 +183,21 @@ def diagnose_learning_curve(
         # A loss has the unit of y, so only a constant prediction's loss tells how much of it is small.
         unit = abs(get_scorer(scoring)(DummyRegressor().fit(X, y), X, y))
     return Diagnosis(sizes, train, validation, float(best_score), float(_ROUNDING * unit))
+
+
+def _in_memory(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
+    """Return the data as scikit-learn takes it. A frame stays one, since the estimator may need its text."""
+    if is_dask(X) or not (hasattr(X, "shape") or isinstance(X, list | tuple)):
+        raise TypeError(
+            f"X must be in memory, as an array or a frame; got {type(X).__name__}. Load it, or a sample of it."
+        )
+    if name := column_name(y):
+        frame = nw.from_native(X, pass_through=True)
+        if not (isinstance(frame, nw.DataFrame) and name in frame.columns):
+            raise ValueError(f"y names the column {name!r}, but X has no such column.")
+        X, y = frame.drop(name).to_native(), open_target(frame[name].to_numpy())
+    elif is_streamed(y) or (y is None and get_tags(estimator).target_tags.required):
+        y = open_target(y)
+    if y is not None:
+        check_same_length(len(y), X.shape[0] if hasattr(X, "shape") else len(X))
+    return X, y

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold, learning_curve
@@ -53,6 +54,8 @@ def test_errors(random):
     X, y = random.normal(size=(50, 2)), random.normal(size=50)
     for options, message in [
         ({"y": y[1:]}, "X has 50, and y has 49"),
+        ({"y": "price"}, "column 'price', but X has no such"),
+        ({"y": None}, "requires y"),
         ({"train_sizes": [1.0]}, "at least two"),
         ({"scoring": lambda *_: 7}, "Set best_score"),
         ({"scoring": lambda *_: np.nan}, "not finite"),
@@ -61,3 +64,16 @@ def test_errors(random):
             diagnose_learning_curve(LinearRegression(), **{"X": X, "y": y} | options)
     with pytest.raises(TypeError, match="in memory"):
         diagnose_learning_curve(LinearRegression(), "x.npy", y)
+    with pytest.raises(TypeError, match="in memory"):
+        diagnose_learning_curve(LinearRegression(), pytest.importorskip("dask.array").from_array(X), y)
+
+
+def test_y_as_a_column_or_a_file(random, tmp_path):
+    frame = pd.DataFrame(random.normal(size=(50, 3)), columns=["a", "b", "price"])
+    X, y = frame[["a", "b"]], frame["price"]
+    np.save(tmp_path / "y.npy", y)
+    expected = diagnose_learning_curve(LinearRegression(), X, y).validation_scores
+    for data in [(frame, "price"), (X, tmp_path / "y.npy")]:
+        np.testing.assert_allclose(
+            diagnose_learning_curve(LinearRegression(), *data).validation_scores, expected
+        )
