@@ -42,6 +42,11 @@ def fitted_columns(model: Any) -> Columns:
     return Columns(model.n_features_in_, None if names is None else tuple(names))
 
 
+def label_text(label: Any) -> str:
+    """A text file gives the class 3 as 3.0."""
+    return str(label).removesuffix(".0") if isinstance(label, float | np.floating) else str(label)
+
+
 def inches_of(texts: Sequence[str]) -> float:
     """Return about how long the longest text is."""
     return _CHARACTER_INCHES * max(map(len, texts), default=0)

@@ -43,7 +43,7 @@ def boxes(X: Any, *, log: bool = False, names: Any = None, max_rows: int = 100_0
             f"X has {len(names):,} columns, and a chart holds {_MAX_BOXES:,}. Choose with scan(X, columns=...)."
         )
     sample = sample_of(source, max_rows)
-    rows, extremes = sample.shuffled(), np.array([sample.lowest, sample.highest])
+    (rows, _), extremes = sample.shuffled(), np.array([sample.columns.low, sample.columns.high])
     if np.isnan(extremes).all():
         raise ValueError("X holds only missing values, so there is nothing to draw.")
 
@@ -91,9 +91,8 @@ def _box(column: NDArray[Any], extremes: NDArray[Any], scale: Any) -> dict[str, 
     (low, _, high), positions = scale.transform(quartiles), scale.transform(values)
     inside = (positions >= low - _REACH * (high - low)) & (positions <= high + _REACH * (high - low))
     outliers = values[~inside]
-    if (
-        len(outliers) > _MAX_OUTLIERS
-    ):  # one for each step along the axis, so that none that stands alone is lost
+    if len(outliers) > _MAX_OUTLIERS:
+        # One for each step along the axis, so that none that stands alone is lost.
         steps = np.linspace(positions[0], positions[-1], _MAX_OUTLIERS)
         outliers = outliers[np.unique(steps.searchsorted(positions[~inside]), return_index=True)[1]]
         outliers = np.union1d(outliers, values[~inside][[0, -1]])

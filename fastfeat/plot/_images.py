@@ -1,6 +1,7 @@
 """A grid of components, atoms, filters, feature maps or pictures."""
 
 import math
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ from numpy.typing import NDArray
 from fastfeat._config import require_memory
 from fastfeat._passes import check_same_length, require_rows
 from fastfeat.image._pictures import image_shape_of
-from fastfeat.io._scan import open_source
+from fastfeat.io._scan import is_streamed
 from fastfeat.io._source import FLOAT64, UINT8, Source, Wanted, dense
-from fastfeat.plot._axes import LITERAL, axes_for, caption, inches_of
+from fastfeat.io._targets import open_target, open_with_target, travels_with
+from fastfeat.plot._axes import LITERAL, axes_for, caption, inches_of, label_text
 from fastfeat.plot._rows import require_count
 
 _GAP = 0.08  # of a tile's longer side
@@ -38,7 +40,8 @@ def images(
     ----------
     X : source of images or of flattened rows, or a fitted model with `components_` or `kernels_`
         Of shape (n, channels, height, width), such as feature maps, each channel gets a tile.
-    labels : one for each row of `X`, optional
+    labels : one for each row of `X`, or a column name, optional
+        By default those that `X` carries.
     image_shape : tuple of int, optional
         The shape of one image, where rows are flattened. By default square.
     channel_axis : {None, -1, 1}
@@ -64,15 +67,17 @@ def images(
         if X is None:
             raise ValueError(f"{type(model).__name__} has no components_ or kernels_. Is it fitted?")
         channel_axis = 1 if hasattr(model, "kernels_") else channel_axis
-    source, max_images = open_source(X, Wanted(flatten=True)), require_count(max_images, "max_images")
+    source, labels = open_with_target(X, labels, Wanted(flatten=True))
+    max_images = require_count(max_images, "max_images")
     n_planes, *tile_shape = _tile_shape(source, image_shape, channel_axis)
     n_rows = min(-(-max_images // n_planes), source.n_rows or max_images)
     require_rows(source)
     require_memory(32 * n_rows * source.columns.width, f"Drawing {n_rows:,} images", "Lower max_images")
-    rows = dense(next(source.parts(n_rows)).load())
+    rows, labels = _first_rows(source, labels, n_rows)
     tiles = rows.reshape(-1, *tile_shape)[:max_images].astype(FLOAT64)
     tiles[np.isinf(tiles)] = np.nan
-    texts = _texts(labels, source.n_rows, len(rows), n_planes)[: len(tiles)]
+    texts = [label_text(label) if plane == 0 else "" for label in labels for plane in range(n_planes)]
+    texts = texts[: len(tiles)]
     if n_columns is None:
         n_columns = n_planes if 1 < n_planes <= 16 else math.ceil(math.sqrt(2 * len(tiles)))
         n_columns = len(tiles) if n_planes == 1 and len(tiles) <= 10 else min(n_columns, 16)
@@ -109,13 +114,22 @@ def _tile_shape(source: Source, image_shape: Any, channel_axis: int | None) -> t
     return math.prod(shape[:-2]), *shape[-2:]
 
 
-def _texts(labels: Any, n_rows: int | None, n_shown: int, n_planes: int) -> list[str]:
-    """Return a label for each tile."""
-    if labels is None:
-        return []
-    check_same_length(len(labels), n_rows or max(len(labels), n_shown))
-    shown = [str(label) for _, label in zip(range(n_shown), labels, strict=False)]
-    return [text if plane == 0 else "" for text in shown for plane in range(n_planes)]
+def _first_rows(source: Source, y: Any, count: int) -> tuple[NDArray[Any], list[Any]]:
+    """Return up to `count` rows and their labels. A part may be shorter than was asked, as a partition is."""
+    blocks, labels, carried = [], [], travels_with(source, y)
+    for part in source.parts(count):
+        blocks.append(dense(part.load()))
+        if carried and part.side:
+            labels += list(np.asarray(part.side()[0]))
+        if part.stop >= count:
+            break
+    require_rows(source)
+    rows = np.concatenate(blocks)[:count]
+    if y is not None and not carried:
+        y = open_target(y) if is_streamed(y) else y
+        check_same_length(len(y), source.n_rows or max(len(y), len(rows)))
+        labels = list(islice(y, len(rows)))
+    return rows, labels[: len(rows)]
 
 
 def _shades(tiles: NDArray[Any], signed: bool, shared: bool) -> NDArray[Any]:

@@ -9,9 +9,18 @@ from numpy.typing import NDArray
 from fastfeat.decomposition import PCA
 from fastfeat.exceptions import RankWarning
 from fastfeat.io._arrays import is_sparse
-from fastfeat.io._source import FLOAT64, Columns
-from fastfeat.io._targets import column_name, open_target, open_with_target
-from fastfeat.plot._axes import LITERAL, axes_for, caption, feature_names, fitted_columns, inches_of
+from fastfeat.io._scan import as_tuple
+from fastfeat.io._source import FLOAT64, Columns, Wanted
+from fastfeat.io._targets import column_name, open_with_target
+from fastfeat.plot._axes import (
+    LITERAL,
+    axes_for,
+    caption,
+    feature_names,
+    fitted_columns,
+    inches_of,
+    label_text,
+)
 from fastfeat.plot._rows import sample_of
 
 _MAX_CLASSES = 20
@@ -35,8 +44,9 @@ def projection(
     Parameters
     ----------
     X : any source
+        Images are flattened.
     y : one value for each row, or a column name, optional
-        Classes get a legend, and a quantity gets a colour bar.
+        Classes get a legend, and a quantity gets a colour bar. By default the labels that `X` carries.
     model : fitted transformer, optional
         Draw its first outputs instead. Only the sample is transformed.
     dimensions : {2, 3}, optional
@@ -62,14 +72,11 @@ def projection(
                 f"{dimensions=}, but ax has {has}. add_subplot(projection='3d') makes axes of 3."
             )
         dimensions = has
-    title = column_name(y) or getattr(y, "name", None)
-    source, y = open_with_target(X, y)
-    target = None if y is None else open_target(y)
+    y_name = column_name(y) or getattr(y, "name", None)
+    source, y = open_with_target(X, y, _wanted_by(model))
     titles = feature_names(source.columns, names)
-    sample = sample_of(source, max_rows, None if target is None else len(target))
-    points = sample.shuffled()  # so that no class is painted over the others
-    if target is not None:
-        points, target = points[:, :-1], target[points[:, -1].astype(np.intp)]
+    sample = sample_of(source, max_rows, y)
+    points, target = sample.shuffled()  # so that no class is painted over the others
     if model is not None:
         points, titles = _transformed(model, points.astype(source.result_dtype), source.columns)
     complete = np.isfinite(points).all(axis=1)
@@ -93,11 +100,20 @@ def projection(
         getattr(ax, f"set_{axis}label")(title, **LITERAL)
     if dimensions == 3:
         ax.set_box_aspect(None, zoom=0.88)  # layout engines leave no room for the third label
-    colouring.explain(ax, dots, title)
+    colouring.explain(ax, dots, y_name)
     notes = [f"{len(complete):,} of {sample.n_rows:,} rows"] * (len(complete) < sample.n_rows)
     notes += [f"{(~complete).sum():,} with missing values left out"] * (not complete.all())
     caption(ax, "; ".join(notes))
     return ax
+
+
+def _wanted_by(model: Any) -> Wanted:
+    """Pick the columns that the model's own `transform` would: those it was fitted on, without its target."""
+    names, first = getattr(model, "feature_names_in_", None), model
+    while not getattr(first, "_target_name", None) and hasattr(first, "steps"):
+        first = first.steps[0][1]
+    without = as_tuple(getattr(first, "_target_name", None))
+    return Wanted(flatten=True, without=without, fitted=None if names is None else tuple(names))
 
 
 def _transformed(model: Any, rows: NDArray[Any], columns: Columns) -> tuple[NDArray[Any], list[str]]:
@@ -108,18 +124,32 @@ def _transformed(model: Any, rows: NDArray[Any], columns: Columns) -> tuple[NDAr
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")  # they were just checked
         try:
-            result = model.transform(rows)
+            points = _first_outputs(model, rows)
         except ValueError as error:
             error.add_note(
                 f"The model was given a shuffled sample of {len(rows):,} rows, and counts within it."
             )
             raise
-    points = np.asarray(result[:, :4].toarray() if is_sparse(result) else result, FLOAT64)[:, :4]
     try:
         titles = [str(name) for name in model.get_feature_names_out()[:4]]
     except AttributeError:  # a pipeline has the method even if a step lacks it
         titles = [f"component {i + 1}" for i in range(points.shape[1])]
     return points, _with_shares(titles, model)
+
+
+def _first_outputs(model: Any, rows: NDArray[Any]) -> NDArray[Any]:
+    """Incomplete rows give NaN, unless the model takes them."""
+    try:
+        result = model.transform(rows)
+    except ValueError:
+        complete = ~np.isnan(rows).any(axis=1)
+        if complete.all() or not complete.any():
+            raise
+        known = _first_outputs(model, rows[complete])
+        points = np.full((len(rows), known.shape[1]), np.nan)
+        points[complete] = known
+        return points
+    return np.asarray(result[:, :4].toarray() if is_sparse(result) else result, FLOAT64)[:, :4]
 
 
 def _principal(rows: NDArray[Any], count: int) -> tuple[NDArray[Any], list[str]]:
@@ -154,7 +184,7 @@ class _Colouring:
             self.colours = target
             return
         self._palette = colormaps["tab20"](np.r_[0:20:2, 1:20:2])  # the strong colours first
-        self.names = [str(name) for name in classes]
+        self.names = [label_text(name) for name in classes]
         if len(classes) > _MAX_CLASSES:
             common = np.sort(np.argsort(-counts, kind="stable")[: _MAX_CLASSES - 1])
             codes = np.where(np.isin(codes, common), common.searchsorted(codes), len(common))

@@ -10,7 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from scipy import sparse
 from sklearn.datasets import load_diabetes, load_digits, load_iris
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
 
 import fastfeat as ff
 from fastfeat import plot
@@ -235,3 +237,96 @@ def test_the_extra_is_named():
     code = "import sys; sys.modules['matplotlib'] = None; import fastfeat as ff; ff.plot.boxes([[1]])"
     error = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert "[plot]" in error.splitlines()[-1]
+
+
+def table_as(container, frame, folder):
+    if container == "dask":
+        return pytest.importorskip("dask.dataframe").from_pandas(frame, npartitions=len(frame) // 7)
+    if container == "iterator":
+        return iter([frame[:7], frame[7:]])
+    if container == "frame":
+        return frame
+    getattr(frame, f"to_{container}")(folder / f"x.{container}", index=False)
+    return folder / f"x.{container}"
+
+
+TABLES = ["frame", "csv", "parquet", "dask", "iterator"]
+
+
+@pytest.mark.parametrize("container", TABLES)
+def test_a_target_column_colours_its_own_rows_and_names_the_key(container, tmp_path):
+    numbers = np.arange(60)
+    frame = pd.DataFrame({"a": numbers, "b": numbers % 3, "price": numbers / 2})
+    ax = plot.projection(ff.scan(table_as(container, frame, tmp_path), block_rows=9), "price", max_rows=30)
+    dots = ax.collections[0]
+    np.testing.assert_array_equal(dots.get_offsets()[:, 0] / 2, dots.get_array())
+    assert (dots.colorbar.ax.get_ylabel(), ax.get_title("right")) == ("price", "30 of 60 rows")
+    legend = plot.projection(table_as(container, frame, tmp_path), "b").get_legend()
+    assert [text.get_text() for text in [legend.get_title(), *legend.texts]] == ["b", "0", "1", "2"]
+
+
+def test_carried_labels_are_never_held_whole(random):
+    X = random.integers(0, 256, (500, 2, 2), "uint8")
+    more = ff.augment.amplify(X, np.array(["a" * 50, "b"] * 250), ff.augment.Distort(), copies=999)
+    assert plot.projection(X, more.labels(slice(500))).get_legend().get_title().get_text() == ""
+    tracemalloc.start()
+    try:
+        ax = plot.projection(ff.scan(more, block_rows=5000), max_rows=100)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 30 << 20  # of 100 MB
+    assert len(ax.get_legend().texts) == 2
+
+
+@pytest.mark.parametrize("container", TABLES)
+@pytest.mark.parametrize("y", [None, "a"])
+def test_a_model_picks_its_own_columns(random, container, y, tmp_path):
+    frame = pd.DataFrame(random.normal(size=(21, 3)), columns=list("abc")).assign(kind="text")
+    for model in (ff.PCA(2), ff.make_pipeline(ff.StandardScaler(), ff.PCA(2))):
+        expected = model.fit(frame, "kind").transform(frame)
+        dots = plot.projection(table_as(container, frame, tmp_path), y, model=model).collections[0]
+        np.testing.assert_allclose(np.sort(dots.get_offsets(), axis=0), np.sort(expected, axis=0))
+
+
+def test_incomplete_rows_are_left_out_unless_the_model_takes_them(random):
+    X = random.normal(size=(30, 3))
+    pca = ff.PCA(2).fit(X)
+    X[:4, 1] = np.nan
+    ax = plot.projection(X, X[:, 0], model=pca)
+    dots = ax.collections[0]
+    assert ax.get_title("right") == "4 with missing values left out"
+    np.testing.assert_allclose(
+        dots.get_offsets()[dots.get_array().argsort()], pca.transform(X[4:])[X[4:, 0].argsort()]
+    )
+    imputing = make_pipeline(SimpleImputer(), ff.PCA(2)).fit(X)
+    assert len(plot.projection(X, model=imputing).collections[0].get_offsets()) == 30
+
+
+def test_boxes_of_values_whose_squares_overflow():
+    X = np.array([[np.nan], [np.nan], [-1e200], [1e200], [3e200]])
+    np.testing.assert_allclose(box_parts(plot.boxes(ff.scan(X, block_rows=2)), 0)[1], [-1e200, 3e200])
+
+
+@pytest.mark.parametrize("container", TABLES)
+def test_images_and_their_labels_from_any_table(random, container, tmp_path):
+    frame = pd.DataFrame(random.integers(0, 9, (28, 4)), columns=list("abcd")).assign(digit=range(28))
+    ax = plot.images(table_as(container, frame, tmp_path), "digit", max_images=20, shared_scale=True)
+    np.testing.assert_allclose([8 * tile.get_array().ravel() for tile in ax.images], frame.iloc[:20, :4])
+    assert [text.get_text() for text in ax.texts] == list(map(str, range(20)))
+
+
+def test_image_labels_that_are_carried_or_in_a_file(tmp_path):
+    X = np.ones((2, 5, 5))
+    np.save(tmp_path / "y.npy", [7, 8])
+    more = ff.augment.amplify(X, [7, 8], ff.augment.Distort(), copies=10**9)
+    for ax in (plot.images(more, max_images=2), plot.images(X, str(tmp_path / "y.npy"))):
+        assert [text.get_text() for text in ax.texts] == ["7", "8"]
+    with pytest.raises(ValueError, match="no column 'ab'"):
+        plot.images(X.reshape(2, 25), "ab")
+
+
+def test_blocks_that_repeat_do_not_give_the_same_few_rows():
+    block = np.arange(2000.0).reshape(1000, 2)
+    points = plot.projection(ff.scan(iter([block] * 200), block_rows=1000), max_rows=200).collections[0]
+    assert len(np.unique(points.get_offsets()[:, 0])) > 100
