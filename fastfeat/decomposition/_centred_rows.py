@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastfeat._config import memory_limit
 from fastfeat._passes import Weights
 from fastfeat._progress import Progress
-from fastfeat._threads import map_ordered, run_all
+from fastfeat._threads import map_ordered, run_all, serial_blas
 from fastfeat.decomposition._spectrum import Problem, Request
 from fastfeat.io._source import ALL, FLOAT32, FLOAT64, Table, dense
 from fastfeat.linalg._centre import Centre, centre_sparse
@@ -86,7 +86,8 @@ class Slabs:
     def combined(self, combinations: NDArray[Any]) -> NDArray[Any]:
         """Return `combinations @ rows`."""
         combinations = combinations.astype(self.dtype)
-        return np.hstack(list(self.map(lambda slab: combinations @ slab, "Axes")), dtype=FLOAT64)
+        with serial_blas():  # even for one slab, so that no bit depends on the thread count
+            return np.hstack(list(self.map(lambda slab: combinations @ slab, "Axes")), dtype=FLOAT64)
 
 
 def fits_as_sparse_rows(table: Table, request: Request) -> bool:

@@ -84,6 +84,10 @@ class ColumnSubset(Table):
         self._table, self._positions = table, np.array(table.columns.positions(wanted), np.intp)
         super().__init__((table.n_rows, len(self._positions)), table.dtype)
         self.origin, self.sparse, self.in_memory = table.origin, table.sparse, table.in_memory
+        self.side, self.has_target = table.side, table.has_target
+
+    def read_side(self, rows: slice) -> Any:
+        return self._table.read_side(rows)
 
     @property
     def row_bytes(self) -> int:

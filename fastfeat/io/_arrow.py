@@ -145,6 +145,7 @@ def open_in_memory(data: Any, wanted: Wanted) -> "ArrowTable":
         names, width, column_at = tuple(whole.column_names), whole.num_columns, whole.column
     else:
         array = np.asanyarray(data, None if hasattr(data, "dtype") else object)
+        Columns(array.shape[-1] if array.ndim else 0).positions(wanted.side)  # an array has no names
         stand_in = np.broadcast_to(0j if array.dtype.kind == "c" else 0.0, array.shape)
         names, width = None, ArrayTable(stand_in).columns.width  # which checks the shape
         column_at = lambda i: to_column(array[:, i], i)  # noqa: E731

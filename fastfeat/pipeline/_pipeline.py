@@ -225,7 +225,7 @@ class Pipeline(_Base):
             return _Base.score(
                 self, self._without_target(X), X[y] if column_name(y) else y, sample_weight, **params
             )
-        if column_name(y):
+        if column_name(y) or (y is None and getattr(X, "has_target", False)):
             y = (
                 open_with_target(X, y, self._segments(X, {})[0][0].step._wanted_again())[1]
                 if is_streamed(X)

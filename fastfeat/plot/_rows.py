@@ -23,18 +23,16 @@ class Sample:
     """Some rows and their labels, with the number and the range of all rows."""
 
     rows: RowSample
-    n_rows: int
     columns: ColumnMoments
     labels: RowSample | None = None  # with the priorities of `rows`, and so merged alike
 
     def __add__(self, other: "Sample") -> "Sample":
-        # Blocks that look alike draw alike, and would all give the same few rows. Deal their priorities anew.
-        dealt = np.random.default_rng(self.n_rows).permutation(other.rows.priorities)
-        rows = self.rows + replace(other.rows, priorities=dealt)
-        labels = (
-            self.labels + replace(other.labels, priorities=dealt) if self.labels and other.labels else None
-        )
-        return Sample(rows, self.n_rows + other.n_rows, self.columns + other.columns, labels)
+        labels = self.labels + other.labels if self.labels and other.labels else None
+        return Sample(self.rows + other.rows, self.columns + other.columns, labels)
+
+    @property
+    def n_rows(self) -> int:
+        return self.rows.n_rows
 
     def shuffled(self) -> tuple[NDArray[Any], NDArray[Any] | None]:
         order = self.rows.priorities.argsort()
@@ -57,13 +55,11 @@ def sample_of(source: Source, max_rows: int, y: Any = None) -> Sample:
 
 
 def _of_block(size: int, block: Block, _weights: Weights) -> Sample:
-    return Sample(RowSample.of_block(block, size), block.shape[0], ColumnMoments.of_block(block))
+    return Sample(RowSample.of_block(block, size), ColumnMoments.of_block(block))
 
 
 def _of_labelled_block(size: int, block: Block, y: NDArray[Any]) -> Sample:
     join = np.hstack if isinstance(block, np.ndarray) else partial(sparse.hstack, format="csr")
     numbered = RowSample.of_block(join([block, np.arange(len(y))[:, None]]), size)
     rows, labels = numbered.rows[:, :-1], y[numbered.rows[:, -1].astype(np.intp)]
-    return Sample(
-        replace(numbered, rows=rows), len(y), ColumnMoments.of_block(block), replace(numbered, rows=labels)
-    )
+    return Sample(replace(numbered, rows=rows), ColumnMoments.of_block(block), replace(numbered, rows=labels))

@@ -208,3 +208,13 @@ def test_an_iterative_learner_gets_its_rounds_or_warns():
     assert model.fit(Counted(), "kind").score(FRAME, "kind") == clone(model).fit(X, Y).score(X, Y)
     with ff.config_context(memory_limit=100_000), pytest.warns(ConvergenceWarning, match="saw the rows once"):
         assert model.fit(Counted(), "kind")[-1].t_ == 3001
+
+
+def test_a_source_that_carries_its_labels():
+    more = ff.augment.amplify(X, Y, ff.augment.Distort(), copies=1, image_shape=(3, 4))
+    model = ff.make_pipeline(ff.PCA(3), GaussianNB())
+    assert model.fit(more).score(more) == model.score(X, Y)
+    assert_allclose(
+        ff.f_classif(ff.scan(more, columns=[1, 2]), None)[0],
+        ff.f_classif(np.vstack([X, X])[:, 1:3], [*Y, *Y])[0],
+    )
