@@ -110,10 +110,22 @@ def is_records(data: Any) -> bool:
 def stack(blocks: Sequence[Block]) -> Block:
     """Return the blocks, one under the other, in memory of their own."""
     if is_records(blocks[0]):
-        return sys.modules["pyarrow"].concat_tables(blocks, promote_options="permissive")
+        return _stack_records(blocks)
     if all(map(is_sparse, blocks)):
         return sys.modules["scipy.sparse"].vstack(blocks, format="csr")
     return np.concatenate([dense(block) for block in blocks])
+
+
+def _stack_records(tables: Sequence[Any]) -> Any:
+    pa = sys.modules["pyarrow"]
+    if any(table.schema != tables[0].schema for table in tables):  # a column without values has any type
+        tables = [
+            pa.table(
+                [pa.nulls(len(c)) if c.null_count == len(c) else c for c in table.columns], table.column_names
+            )
+            for table in tables
+        ]
+    return pa.concat_tables(tables, promote_options="permissive")
 
 
 def table_of(block: Block) -> Table:

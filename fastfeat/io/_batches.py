@@ -134,17 +134,29 @@ class Batches(Source):
             pieces = self._spill.replay(pieces)
         start = 0
         for n_rows, load in _recut(pieces, block_rows) if self.block_rows else pieces:
-            if n_rows:
-                table = functools.cache(load)
-                side = partial(lambda table: table().select(self.side), table)
-                yield Part(start, start + n_rows, partial(self._block, table), side)
-                start += n_rows
+            whole = _once(load)
+            for first in range(0, n_rows, block_rows):  # text is cut by bytes, perhaps into too many rows
+                stop = min(first + block_rows, n_rows)
+                rows = partial(lambda table, span: table()[span], whole, slice(first, stop))
+                side = partial(lambda table: table().select(self.side), rows)
+                yield Part(start + first, start + stop, partial(self._block, rows), side)
+            start += n_rows
 
     def _block(self, load: Callable[[], Any]) -> Any:
         table = load().select(self._features.names)
         if self.schema is None:
             return to_block(self.dtype, table)
         return table if table.schema == self.schema else table.cast(self.schema)
+
+
+def _once(load: Callable[[], Any]) -> Callable[[], Any]:
+    lock, cached = threading.Lock(), functools.cache(load)
+
+    def call() -> Any:
+        with lock:
+            return cached()
+
+    return call
 
 
 def _recut(pieces: Iterator[Piece], n_rows: int) -> Iterator[Piece]:

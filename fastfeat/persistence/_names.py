@@ -11,21 +11,27 @@ import fastfeat
 
 # Summaries and other parts of fitted state, and where each lives.
 _PARTS = {
-    "Centre": "linalg._centre",
-    "ClassMoments": "stats._classes",
-    "ColumnMoments": "stats._columns",
-    "Columns": "io._source",
-    "Entry": "_passes.journal",
-    "Known": "stats._known",
-    "Labelled": "stats._classes",
-    "Request": "decomposition._spectrum",
-    "RowSample": "stats._sample",
-    "ScoreSums": "decomposition._score_sums",
-    "Scatter": "stats._scatter",
-    "Several": "stats._subsets",
-    "Sketch": "decomposition._sketch",
-    "TargetProducts": "stats._columns",
-    "_Counts": "feature_selection._information_gain",
+    name: module
+    for module, names in {
+        "_passes.journal": "Entry",
+        "decomposition._score_sums": "ScoreSums",
+        "decomposition._sketch": "Sketch",
+        "decomposition._spectrum": "Request",
+        "feature_selection._information_gain": "_Counts",
+        "io._dates": "DayOrder",
+        "io._source": "Columns",
+        "linalg._centre": "Centre",
+        "preprocessing._recipes": "AsCategory AsDate AsNumber",
+        "stats._classes": "ClassMoments Labelled",
+        "stats._columns": "ColumnMoments TargetProducts",
+        "stats._known": "Known",
+        "stats._levels": "EachColumn Levels",
+        "stats._sample": "RowSample",
+        "stats._scatter": "Scatter",
+        "stats._subsets": "Several",
+        "stats._survey": "DateSurvey Survey",
+    }.items()
+    for name in names.split()
 }
 _SKLEARN = re.compile(r"sklearn(\.(?!conftest|tests|experimental|externals|datasets|_build|__|_testing)\w+)+")
 # scikit-learn's compiled loss functions, which hold a number at most.

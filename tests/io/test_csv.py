@@ -1,5 +1,6 @@
 """Text tables as people save them."""
 
+import tracemalloc
 from datetime import datetime
 from pathlib import Path
 
@@ -148,3 +149,15 @@ def test_kept_ids_are_never_altered():
     for late in ("02134", "0x1F"):
         with pytest.raises(ValueError, match=r"line 3002, column 'id'.*text=\['id'\]"):
             kept(*[10001] * 3000, late)
+
+
+def test_blocks_of_text_obey_the_memory_limit():
+    Path("t.csv").write_text("a\n" + "1\n2\n" * 10_000)
+    model = ff.LinearProjection(np.ones((500, 1))).fit("t.csv")
+    model.transform(ff.scan("t.csv", block_rows=9999))  # compiles
+    tracemalloc.start()
+    with ff.config_context(memory_limit=8_000_000):
+        model.transform("t.csv", out="o.npy")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8_000_000

@@ -245,3 +245,8 @@ def test_errors_name_their_cause(call, message, folder):
     FRAME.to_parquet("t.parquet")
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_chunk_may_leave_a_text_column_empty():
+    chunks = [pd.DataFrame({"a": [np.nan]}), pd.DataFrame({"a": ["x"]})]
+    assert next(ff.scan(iter(chunks)).batches()).to_pydict() == {"a": [None, "x"]}

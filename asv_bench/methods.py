@@ -1,0 +1,198 @@
+"""Every public method that the survey times, with its nearest peer in scikit-learn, SciPy or NumPy."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import scipy.ndimage
+import sklearn.pipeline
+from sklearn import (
+    decomposition,
+    discriminant_analysis,
+    feature_selection,
+    impute,
+    linear_model,
+    preprocessing,
+    random_projection,
+)
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils import check_array
+from sklearn.utils.extmath import safe_sparse_dot
+
+import fastfeat as ff
+
+ARRAYS = "C", "Fortran", "float32", "int64", ".npy"
+DENSE = (*ARRAYS, "pandas", "polars", "Parquet", "pipeline")
+ANY = (*DENSE, "sparse")
+_MODULES = decomposition, discriminant_analysis, feature_selection, impute, preprocessing, random_projection
+
+
+@dataclass
+class Method:
+    name: str
+    ours: object  # an estimator or a function, or a function of the width that returns an estimator
+    theirs: object
+    interfaces: tuple = ANY
+    target: str | None = None
+    fewer_rows: int = 1  # where the peer would take minutes
+    wide: bool = True
+    by_width: bool = False
+
+    def calls(self, ours, interface, load, signal, width):
+        y = np.digitize(signal, np.quantile(signal, [1 / 3, 2 / 3])) if self.target == "classes" else signal
+        thing, y = self.ours if ours else self.theirs, [y] * bool(self.target)
+        if self.by_width:
+            thing = thing(width)
+        if not isinstance(thing, BaseEstimator):
+            if interface != "pipeline":
+                yield self.name, lambda: thing(load(), *y)
+            return
+        model = clone(thing)
+        if interface == "pipeline":
+            library = (ff, ff) if ours else (sklearn.pipeline, preprocessing)
+            model = library[0].make_pipeline(library[1].MinMaxScaler(), model)
+        yield f"`{self.name}.fit`", lambda: model.fit(load(), *y)
+        yield f"`{self.name}.transform`", lambda: model.transform(load())
+
+
+def same(name, *arguments, parameters=None, **options):
+    ours, theirs = (
+        getattr(ff, name),
+        next(getattr(module, name) for module in _MODULES if hasattr(module, name)),
+    )
+    if isinstance(ours, type):
+        return Method(name, *(kind(*arguments, **parameters or {}) for kind in (ours, theirs)), **options)
+    return Method(f"`{name}`", ours, theirs, **options)
+
+
+class Fences(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        low, high = np.nanpercentile(check_array(X, ensure_all_finite="allow-nan"), [25, 75], axis=0)
+        self.bounds_ = low - 1.5 * (high - low), high + 1.5 * (high - low)
+        return self
+
+    def transform(self, X):
+        return np.clip(check_array(X, ensure_all_finite="allow-nan"), *self.bounds_)
+
+
+def axes(n_axes, width):
+    rows = np.random.default_rng(0).normal(size=(n_axes, width))
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def picture(name, ours, theirs):
+    return Method(
+        f"`image.{name}`", ours, lambda image: theirs(image, output=np.result_type(image, "f")), ARRAYS
+    )
+
+
+SEEDED = {"random_state": 0}
+FIXED_STEPS = {"max_iter": 1, "tol": 0, "max_no_improvement": None, "transform_n_nonzero_coefs": 3, **SEEDED}
+KERNEL = axes(5, 5)
+
+METHODS = [
+    Method("`covariance`", ff.covariance, lambda X: np.cov(check_array(X), rowvar=False), DENSE),
+    Method("`correlation`", ff.correlation, lambda X: np.corrcoef(check_array(X), rowvar=False), DENSE),
+    same("PCA", 5),
+    same("IncrementalPCA", 5),
+    Method("Whitening", ff.Whitening("pca"), decomposition.PCA(whiten=True), DENSE),
+    Method(
+        "LinearProjection",
+        lambda width: ff.LinearProjection(axes(5, width)),
+        lambda width: preprocessing.FunctionTransformer(
+            safe_sparse_dot, validate=True, accept_sparse=True, kw_args={"b": axes(5, width).T}
+        ),
+        by_width=True,
+    ),
+    same("LinearDiscriminantAnalysis", interfaces=DENSE, target="classes"),
+    same("FastICA", 5, parameters=SEEDED, interfaces=DENSE),
+    same("GaussianRandomProjection", 5, parameters=SEEDED),
+    same("SparseRandomProjection", 5, parameters=SEEDED),
+    Method(
+        "HadamardRandomProjection",
+        ff.HadamardRandomProjection(5),
+        random_projection.GaussianRandomProjection(5),
+    ),
+    Method(
+        "SparseCoder",
+        *(
+            partial(lambda kind, width: kind(axes(29, width), transform_n_nonzero_coefs=3), kind)
+            for kind in (ff.SparseCoder, decomposition.SparseCoder)
+        ),
+        DENSE,
+        fewer_rows=20,
+        by_width=True,
+    ),
+    same("MiniBatchDictionaryLearning", 13, parameters=FIXED_STEPS, interfaces=DENSE, fewer_rows=100),
+    same("VarianceThreshold"),
+    same("SelectKBest", parameters={"k": 5}, target="classes"),
+    same("SelectPercentile", parameters={"percentile": 30}, target="classes"),
+    same("f_classif", target="classes"),
+    same("chi2", target="classes"),
+    same("f_regression", target="quantity"),
+    same("r_regression", target="quantity"),
+    same("mutual_info_classif", interfaces=DENSE, target="classes", fewer_rows=50, wide=False),
+    same("mutual_info_regression", interfaces=DENSE, target="quantity", fewer_rows=50, wide=False),
+    same(
+        "SequentialFeatureSelector",
+        linear_model.Ridge(),
+        parameters={"n_features_to_select": 1, "cv": 3},
+        interfaces=DENSE,
+        target="quantity",
+        fewer_rows=10,
+        wide=False,
+    ),
+    same(
+        "RFE",
+        linear_model.Ridge(),
+        parameters={"step": 0.1},
+        interfaces=DENSE,
+        target="quantity",
+        fewer_rows=3,
+    ),
+    Method(
+        "LassoSelector",
+        ff.LassoSelector(),
+        feature_selection.SelectFromModel(linear_model.LassoCV()),
+        DENSE,
+        "quantity",
+        3,
+        wide=False,
+    ),
+    same("StandardScaler", interfaces=DENSE),
+    same("MinMaxScaler", interfaces=DENSE),
+    same("MaxAbsScaler"),
+    same("RobustScaler", interfaces=DENSE),
+    same("Normalizer"),
+    same("SimpleImputer"),
+    same("PowerTransformer", interfaces=DENSE, fewer_rows=10, wide=False),
+    Method(
+        "SkewTransformer",
+        ff.SkewTransformer(),
+        preprocessing.PowerTransformer(),
+        DENSE,
+        fewer_rows=10,
+        wide=False,
+    ),
+    Method("OutlierClipper", ff.OutlierClipper(), Fences(), DENSE),
+    same("OrdinalEncoder", interfaces=("int64",)),
+    same("OneHotEncoder", interfaces=("int64",)),
+    picture(
+        "correlate2d",
+        partial(ff.image.correlate2d, kernel=KERNEL),
+        partial(scipy.ndimage.correlate, weights=KERNEL),
+    ),
+    picture(
+        "gaussian_blur",
+        partial(ff.image.gaussian_blur, sigma=1.3),
+        partial(scipy.ndimage.gaussian_filter, sigma=1.3),
+    ),
+    picture("box_blur", partial(ff.image.box_blur, size=7), partial(scipy.ndimage.uniform_filter, size=7)),
+    picture("sobel", ff.image.sobel, scipy.ndimage.sobel),
+    picture("laplace", ff.image.laplace, scipy.ndimage.laplace),
+    picture(
+        "max_pool2d",
+        partial(ff.image.max_pool2d, size=3, stride=1, padding=1),
+        partial(scipy.ndimage.maximum_filter, size=3),
+    ),
+]

@@ -1,0 +1,148 @@
+"""Time every public method beside scikit-learn, SciPy or NumPy, through every interface, on odd shapes.
+
+Prints each cell that is slower than its peer. A whole run rewrites the survey of docs/performance.md.
+"""
+
+import argparse
+import re
+import statistics
+import sys
+import time
+import warnings
+from functools import cache, partial
+from typing import NamedTuple
+
+from peers import PAGE, figure, table  # first: it sets up the environment of BLAS
+
+# isort: split
+import numpy as np
+import pandas as pd
+import polars as pl
+import scipy.sparse
+from benchmarks.workloads.base import scratch
+from methods import METHODS
+
+SHAPES = {"tiny": (61, 7), "usual": (10_007, 41), "ten times": (100_003, 41), "wide": (211, 1_503)}
+SHORT_SECONDS, SLACK_SECONDS = 100e-6, 15e-6
+BUDGET_SECONDS, SETTLE_SECONDS = 0.02, 0.15
+
+
+class Cell(NamedTuple):
+    method: str
+    shape: str
+    interface: str
+    ours: float
+    theirs: float
+
+    @property
+    def ratio(self):
+        return self.theirs / self.ours
+
+    @property
+    def met(self):
+        return self.ours <= self.theirs + SLACK_SECONDS * (self.theirs < SHORT_SECONDS)
+
+
+@cache
+def inputs(n_rows, width):
+    """Return the target, and for each interface what fastfeat is given and how the peer gets the same."""
+    random = np.random.default_rng(0)
+    rank = min(width, 30)
+    X = random.laplace(size=(n_rows, rank)) * np.linspace(1, 0.2, rank) @ random.normal(size=(rank, width))
+    X += random.laplace(size=X.shape) / 4
+    X -= X.min()
+    frame = pd.DataFrame(X).add_prefix("x")
+    np.save(npy := scratch(f"{n_rows}x{width}.npy"), X)
+    frame.to_parquet(parquet := scratch(f"{n_rows}x{width}.parquet"))
+    held = {
+        "C": X,
+        "Fortran": np.asfortranarray(X),
+        "float32": X.astype("f"),
+        "int64": (10 * X).astype(int),
+        "pandas": frame,
+        "polars": pl.from_pandas(frame),
+        "sparse": scipy.sparse.csr_array(X * (random.random(X.shape) < max(0.04, 2 / width))),
+        "pipeline": X,
+    }
+    files = {".npy": (npy, partial(np.load, npy)), "Parquet": (parquet, partial(pd.read_parquet, parquet))}
+    signal = X[:, :3].sum(axis=1) + random.normal(size=n_rows)
+    return signal, {name: (data, lambda data=data: data) for name, data in held.items()} | files
+
+
+def seconds(call):
+    times = []
+    while sum(times) < BUDGET_SECONDS or (len(times) < 3 and sum(times) < 10 * BUDGET_SECONDS):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return statistics.median_low(times)
+
+
+def cells_of(method, shape):
+    n_rows, width = SHAPES[shape]
+    signal, interfaces = inputs(max(n_rows // method.fewer_rows, min(n_rows, 211)), width)
+    times = {}
+    for ours in (True, False):  # one side at a time, so that neither meets the other's spinning threads
+        time.sleep(SETTLE_SECONDS)
+        for interface in method.interfaces:
+            data, load = interfaces[interface]
+            for name, call in method.calls(
+                ours, interface, (lambda data=data: data) if ours else load, signal, width
+            ):
+                if ours:
+                    call()  # compiles
+                times.setdefault((name, interface), []).append(seconds(call))
+    return [Cell(name, shape, interface, *pair) for (name, interface), pair in times.items()]
+
+
+def mean_ratio(cells):
+    return f"{figure(statistics.geometric_mean(cell.ratio for cell in cells))}x" if cells else ""
+
+
+def rewrite_page(cells):
+    rows = []
+    for name in dict.fromkeys(cell.method for cell in cells):
+        own = [cell for cell in cells if cell.method == name]
+        worst = min(own, key=lambda cell: (cell.met, cell.ratio))
+        means = [mean_ratio([cell for cell in own if cell.shape == shape]) for shape in SHAPES]
+        rows.append([name, *means, f"{figure(worst.ratio)}x, {worst.shape} {worst.interface}"])
+    summary = (
+        f"\nThe geometric mean of all {len(cells):,} cells is **{mean_ratio(cells)}**, and "
+        f"{sum(not cell.met for cell in cells)} are slower than their peer.\n"
+    )
+    before, _, after = re.split(r"<!-- /?survey -->\n", PAGE.read_text())
+    text = table("Geometric means over the interfaces", ["Method", *SHAPES, "Worst cell"], rows) + summary
+    PAGE.write_text(f"{before}<!-- survey -->\n{text}<!-- /survey -->\n{after}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="a regular expression for 'method shape'")
+    pattern, cells = parser.parse_args().pattern, []
+    warnings.simplefilter("ignore")
+    for method in METHODS:
+        own = [
+            cell
+            for shape in SHAPES
+            if re.search(pattern, f"{method.name} {shape}") and (shape != "wide" or method.wide)
+            for cell in cells_of(method, shape)
+        ]
+        if own:
+            print(method.name, mean_ratio(own), flush=True)
+        for cell in own:
+            if not cell.met:
+                print(
+                    "   ",
+                    *cell[:3],
+                    f"{figure(cell.ours * 1e3)} ms against {figure(cell.theirs * 1e3)}",
+                    sep=" | ",
+                )
+        cells += own
+    print("All:", mean_ratio(cells))
+    if not pattern:
+        rewrite_page(cells)
+    return 0 if all(cell.met for cell in cells) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
