@@ -196,3 +196,15 @@ def test_warns_when_the_path_is_cut_short(problem):
 def test_errors_name_the_cause(options, message):
     with pytest.raises(ValueError, match=message):
         ff.sparse_encode(**{"X": np.eye(3), "dictionary": np.eye(3)} | options)
+
+
+@pytest.mark.parametrize("alpha", [1e-7, 1e-8, 1e-10, 0])
+def test_a_tiny_penalty_over_nearly_dependent_atoms_still_fits(alpha):
+    X = np.random.default_rng(0).random((40, 50))
+    atoms = np.exp(-((np.arange(50) - np.linspace(0, 50, 200)[:, None]) ** 2) / 50)
+
+    def objective(penalty):
+        codes = ff.sparse_encode(X, atoms, algorithm="lasso_cd", alpha=penalty)
+        return ((X - codes @ atoms) ** 2).sum(axis=1) / 2 + alpha * np.abs(codes).sum(axis=1)
+
+    assert (objective(alpha) <= objective(1e-4)).all()

@@ -34,6 +34,7 @@ from fastfeat_kernels.vector import (
 # with the penalty.
 _RESIDUAL, _SLOPE = 0, 1
 _ROUNDING = 1e-14
+_NEGLIGIBLE = 1e-9  # a coefficient, against the largest inner product
 
 
 @subroutine
@@ -163,7 +164,7 @@ def follow_path(
     """
     n_atoms, zero, n_unfinished = len(gram), zeros(gram, 1, GROUP), 0
     for row in range(len(products)):
-        first, floor = starts[row], _ROUNDING * _peak(products, row)
+        first, peak = starts[row], _peak(products, row)
         active, signs = atoms[first:], values[first:]
         for start in range(0, n_atoms, lanes(zero)):
             store(lines, (_RESIDUAL, start), load(products, (row, start), zero))
@@ -171,7 +172,7 @@ def follow_path(
             store(limits, (start,), load(units, (start,), zero))
         penalty, size, n_steps, any_barred = math.inf, 0, 0, False
         while True:
-            entering, atom = _next_to_enter(lines, limits, order, floor, positive)
+            entering, atom = _next_to_enter(lines, limits, order, _ROUNDING * peak, positive)
             leaving, slot = _next_to_leave(lines, n_atoms, signs, size if lasso else 0)
             if size == len(basis) - 1:
                 entering = 0.0
@@ -208,7 +209,9 @@ def follow_path(
         kept = 0
         for i in range(size):
             value = -lines[_RESIDUAL, n_atoms + i] - penalty * lines[_SLOPE, n_atoms + i]
-            if value * signs[i] > 0 or (value != 0 and not lasso):
+            # Among nearly dependent atoms, rounding can flip a large coefficient that others cancel: it stays.
+            flipped = abs(value) > _NEGLIGIBLE * peak and not positive
+            if value * signs[i] > 0 or flipped or (value != 0 and not lasso):
                 values[first + kept], active[kept] = value * units[active[i]], active[i]
                 kept += 1
         starts[row + 1] = first + kept
