@@ -24,6 +24,7 @@ PADDING = GROUP * VECTOR_BYTES // 8
 
 _PRODUCT_BYTES = 1 << 20  # inner products stay in cache; shorter strips lose more to Python than they gain
 _MIN_STRIP_ROWS = 32
+_LEAST_TOL = 1e-13  # of a row's squared length, from which the residual is found by subtraction
 
 
 @dataclass(frozen=True)
@@ -186,7 +187,7 @@ class Encoder:
         problem = self._gram, self._units, np.arange(float(PADDING))
         buffers = work[3:], work[:2], work[2, :n_atoms], values, atoms, starts
         if coding.algorithm in PURSUITS:
-            excess = np.full(n_rows, np.inf) if coding.tol is None else _squared_lengths(rows) - coding.tol
+            excess = np.full(n_rows, np.inf) if coding.tol is None else _excess(rows, coding.tol)
             floor = 1e-7 if rows.dtype == np.float32 else 1e-14
             pursue(products, excess, *problem, floor, coding.algorithm == "ormp", *buffers)
         elif coding.algorithm == "lars":
@@ -204,7 +205,10 @@ class Encoder:
         return Codes(values[: starts[-1]], atoms[: starts[-1]], starts), n_unfinished
 
 
-def _squared_lengths(rows: Block) -> NDArray[Any]:
+def _excess(rows: Block, tol: float) -> NDArray[Any]:
+    """Return how far each squared residual has to fall, or infinity where rounding would hide its reaching `tol`."""
     if isinstance(rows, np.ndarray):
-        return np.einsum("ij,ij->i", rows, rows, dtype=FLOAT64)
-    return rows.multiply(rows).sum(axis=1)
+        squares = np.einsum("ij,ij->i", rows, rows, dtype=FLOAT64)
+    else:
+        squares = rows.multiply(rows).sum(axis=1)
+    return np.where(tol > _LEAST_TOL * squares, squares - tol, np.inf)

@@ -208,3 +208,13 @@ def test_a_tiny_penalty_over_nearly_dependent_atoms_still_fits(alpha):
         return ((X - codes @ atoms) ** 2).sum(axis=1) / 2 + alpha * np.abs(codes).sum(axis=1)
 
     assert (objective(alpha) <= objective(1e-4)).all()
+
+
+@pytest.mark.parametrize("algorithm", ["omp", "ormp"])
+def test_a_tol_under_the_rounding_of_the_squared_length_is_met(algorithm, random):
+    atoms, noise = unit(random.standard_normal((40, 20))), random.standard_normal((20, 20))
+    X = 1e9 * atoms[:20] + noise
+    codes = ff.sparse_encode(X, atoms, algorithm=algorithm, tol=1)
+    assert ((X - codes @ atoms) ** 2).sum(axis=1).max() <= 1
+    codes = ff.sparse_encode(1e-170 * noise, atoms, algorithm=algorithm, tol=0)
+    assert_allclose(1e170 * codes @ atoms, noise, atol=1e-8)
