@@ -27,22 +27,23 @@ _RULES = {
 
 def checked_atoms(given: Any, name: str, width: int | None = None) -> NDArray[Any]:
     """Return the parameter `name` as a matrix with one atom a row."""
-    atoms = np.asarray(given.toarray() if is_sparse(given) else given)
-    if atoms.ndim != 2 or not atoms.size or atoms.dtype.kind not in "biuf" or not np.isfinite(atoms).all():
-        raise ValueError(
-            f"{name} must be a matrix of finite reals, one atom a row; got {atoms.dtype} {atoms.shape}."
-        )
+    rule = f"{name} must be a matrix of finite reals, one atom a row"
+    try:
+        atoms = np.asarray(given.toarray() if is_sparse(given) else given)
+        if atoms.dtype == object:  # such as a frame with nullable columns
+            atoms = atoms.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{rule}: {error}") from None
+    if atoms.ndim != 2 or not atoms.size or atoms.dtype.kind not in "biuf":
+        raise ValueError(f"{rule}; got {atoms.dtype} {atoms.shape}.")
+    if (bad := ~np.isfinite(atoms) | (given.mask if np.ma.isMaskedArray(given) else False)).any():
+        atom, column = np.argwhere(bad)[0]
+        raise ValueError(f"{rule}, but column {column} of atom {atom} is missing or infinite.")
     if width not in (None, atoms.shape[1]):
         raise ValueError(
             f"{name} and X have different numbers of features: {atoms.shape[1]} and {width}. An atom is a row."
         )
     return atoms.astype(np.float64, copy=False)
-
-
-def _wants_sparse(sparse_output: bool, out: Any) -> bool:
-    if sparse_output and out is not None:
-        raise ValueError("out takes dense codes, so it cannot be combined with sparse_output=True.")
-    return sparse_output
 
 
 def sparse_encode(
@@ -88,9 +89,9 @@ def sparse_encode(
     tol : float, optional
         Matching pursuit stops once the squared length of a row's residual is at most this.
     sparse_output : bool, default=False
-        Return a CSR matrix.
+        Return a CSR matrix, in memory even if `X` is Dask's.
     out : path or array, optional
-        A `.npy` file or an array, to which dense codes are streamed.
+        A file or an array, to which dense codes are streamed.
     gram, cov, copy_cov, init, n_jobs, check_input, verbose
         Accepted for scikit-learn's sake. They have no effect.
 
@@ -117,7 +118,9 @@ def sparse_encode(
     validate_parameter_constraints(rules, options | {"sparse_output": sparse_output}, "sparse_encode")
     coding, source = Coding(**options), open_source(X)
     step = encoder_for(checked_atoms(dictionary, "dictionary", source.columns.width), coding)
-    if _wants_sparse(sparse_output, out):
+    if sparse_output:
+        if out is not None:
+            raise ValueError("out takes dense codes, so it cannot be combined with sparse_output=True.")
         return as_configured(whole_result(source.mapped(*to_sparse(step.sparse, step.width, source))))
     return transform_rows(source, step, step.width, out, label="Encode")
 

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.optimize
 import scipy.sparse
@@ -183,7 +184,10 @@ def test_warns_when_the_path_is_cut_short(problem):
     ("options", "message"),
     [
         ({"dictionary": np.eye(2)}, "dictionary and X have different"),
-        ({"dictionary": [[np.nan] * 3]}, "dictionary must be"),
+        ({"dictionary": [[1, 2, np.nan]]}, "dictionary must be.*column 2 of atom 0"),
+        ({"dictionary": [[1, 2, 3], [None, 2, 3]]}, "dictionary must be.*column 0 of atom 1"),
+        ({"dictionary": np.ma.masked_equal([[1, 2, 3]], 2)}, "dictionary must be.*column 1 of atom 0"),
+        ({"dictionary": [[1, 2, 3], [1]]}, "dictionary must be"),
         ({"X": [[1, 2, 3], [1, np.nan, 3]]}, "column 1, row 1"),
         ({"X": [[1e300] * 3], "dictionary": 1e-300 * np.eye(3), "algorithm": "omp"}, "overflows"),
         ({"n_nonzero_coefs": 0}, "n_nonzero_coefs"),
@@ -218,3 +222,8 @@ def test_a_tol_under_the_rounding_of_the_squared_length_is_met(algorithm, random
     assert ((X - codes @ atoms) ** 2).sum(axis=1).max() <= 1
     codes = ff.sparse_encode(1e-170 * noise, atoms, algorithm=algorithm, tol=0)
     assert_allclose(1e170 * codes @ atoms, noise, atol=1e-8)
+
+
+def test_atoms_may_be_a_frame_with_nullable_columns():
+    atoms = pd.DataFrame(np.eye(2)).astype("Float64")
+    assert_allclose(ff.sparse_encode([[3, 0]], atoms), [[2, 0]])
