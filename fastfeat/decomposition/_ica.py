@@ -39,8 +39,9 @@ class FastICA(LinearTransformer):
     whiten : {"unit-variance", "arbitrary-variance", False}, default="unit-variance"
         Sources get a variance of 1, or a sum of squares of 1. False is for data that is white already.
     fun : {"logcosh", "exp", "cube"} or callable, default="logcosh"
-        The contrast. A callable takes scores, one source a row, and returns its derivative at each and the
-        mean of its second derivative along the last axis. It sees a few rows of the data at a time.
+        The contrast. A callable takes scores, one source a row (with deflation, a vector), and returns its
+        derivative at each and the mean of its second derivative along the last axis. It sees a few rows of
+        the data at a time.
     fun_args : dict, optional
         Arguments of `fun`. "logcosh" takes "alpha", from 1 (the default) to 2.
     max_iter : int, default=200
@@ -172,11 +173,13 @@ class FastICA(LinearTransformer):
         return replace(spectrum, rank=min(spectrum.rank, wanted))
 
     def _rotate(self, source: Source, whitening: NDArray[Any], centre: Centre | None) -> Rotation:
+        deflating = self.algorithm == "deflation"
+
         def measure(axes: NDArray[Any], n_moving: int) -> ScoreSums:
-            scorer = Scorer(axes @ whitening, centre, n_moving, self.fun, self.fun_args or {})
+            scorer = Scorer(axes @ whitening, centre, n_moving, self.fun, self.fun_args or {}, deflating)
             return summarize(source, scorer, label="ICA", summary_bytes=8 * len(axes) ** 2)
 
-        search = all_at_once if self.algorithm == "parallel" else one_by_one
+        search = one_by_one if deflating else all_at_once
         return search(measure, self._start(len(whitening)), self.tol, self.max_iter)
 
     def _start(self, size: int) -> NDArray[Any]:

@@ -64,8 +64,15 @@ class Scorer:
     """Summarises blocks for the scores `(rows - centre) @ axes.T`, of which all or only the first are moving."""
 
     def __init__(
-        self, axes: NDArray[Any], centre: Centre | None, n_moving: int, fun: Any, fun_args: dict[str, Any]
+        self,
+        axes: NDArray[Any],
+        centre: Centre | None,
+        n_moving: int,
+        fun: Any,
+        fun_args: dict[str, Any],
+        deflating: bool = False,
     ) -> None:
+        self._deflating = deflating  # as in scikit-learn, a callable then gets a vector
         self._axes, self._n_moving, self._fun, self._fun_args = axes, n_moving, fun, fun_args
         self._centre = centre or Centre(np.zeros(axes.shape[1]), np.zeros(axes.shape[1]))
 
@@ -79,14 +86,17 @@ class Scorer:
         return reduce(operator.add, map(of_scores, strips))
 
     def _by_callable(self, scores: NDArray[Any]) -> ScoreSums:
-        # As in scikit-learn, deflation hands over a vector. A copy, since `fun` may work in place.
-        values, slopes = self._fun(
-            (scores[:, 0] if self._n_moving == 1 else scores.T).copy(), **self._fun_args
-        )
-        products, slopes = (
-            np.atleast_2d(values @ scores),
-            np.reshape(slopes, (self._n_moving, -1)).mean(axis=1),
-        )
+        moving = scores[:, 0] if self._deflating else scores.T
+        result = self._fun(moving.copy(), **self._fun_args)  # a copy, since `fun` may work in place
+        try:
+            values, slopes = result
+            products = np.atleast_2d(values @ scores)
+            slopes = np.reshape(slopes, (self._n_moving, -1)).mean(axis=1)
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"fun must return a pair: its derivative at each of the scores, of shape {moving.shape}, and "
+                "the mean of its second derivative along their last axis."
+            ) from None
         if not np.isfinite(products.sum() + slopes.sum()):
             raise ValueError("fun returned NaN or infinity for finite scores.")
         return ScoreSums(len(scores), products, len(scores) * slopes)
@@ -99,7 +109,7 @@ class Scorer:
             aligned((_TILE_ROWS, round_up(width, step)), dtype),
         )
         shift[:width], fine = self._centre.split(dtype)
-        contrast = _KINDS[self._fun], float(self._fun_args.get("alpha", 1))
+        contrast = _KINDS[self._fun], float(self._fun_args.get("alpha", 1) if self._fun == "logcosh" else 1)
         if self._n_moving == 1:
             axis, sums, scratch = np.zeros_like(shift), np.zeros(shift.size), aligned((2, _TILE_ROWS), dtype)
             axis[:width], bias = self._axes[0], -float(self._axes[0] @ fine)

@@ -190,3 +190,16 @@ def test_errors_name_the_cause():
     ]:
         with pytest.raises(ValueError, match=message):
             fit(data, **options)
+
+
+def test_a_callable_gets_a_matrix_for_a_single_parallel_source(random):
+    X = random.laplace(size=(500, 3))
+    given = ff.FastICA(1, fun=lambda y: (y**3, 3 * (y**2).mean(axis=1)), random_state=0).fit(X)
+    assert_allclose(given.components_, ff.FastICA(1, fun="cube", random_state=0).fit(X).components_)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("fun", [np.tanh, lambda y: None, lambda y: (y.sum(), y)])
+def test_a_callable_that_returns_something_else_is_named(algorithm, fun, random):
+    with pytest.raises(ValueError, match="fun must return a pair"):
+        ff.FastICA(algorithm=algorithm, fun=fun).fit(random.laplace(size=(50, 3)))
