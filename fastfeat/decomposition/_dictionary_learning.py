@@ -20,7 +20,7 @@ from fastfeat.decomposition._batches import Batch, batches
 from fastfeat.decomposition._coding import Coder, checked_atoms
 from fastfeat.decomposition._encoder import Coding, Encoder, unit_rows
 from fastfeat.decomposition._online_dictionary import CodeSums, as_atoms, step
-from fastfeat.exceptions import NotFiniteError, warn_not_converged
+from fastfeat.exceptions import NotFiniteError, warn, warn_not_converged
 from fastfeat.io._source import Block, Source, dense
 
 _WARM_UP_STEPS = 100
@@ -43,6 +43,7 @@ class MiniBatchDictionaryLearning(Coder):
     batch_size : int, default=256
     shuffle : bool, default=True
     dict_init : array of shape (n_components, n_features), optional
+        The first atoms. Those longer than 1 are shortened to 1.
     positive_code, positive_dict : bool, default=False
         Allow no negative number in the codes, or in the atoms.
     tol : float, default=1e-3
@@ -174,7 +175,7 @@ class MiniBatchDictionaryLearning(Coder):
                     change = math.inf  # a few left-over rows move the atoms little, converged or not
                 self.n_iter_, self.converged_ = batch.epoch, rule.is_met(i + 1, batch, cost, change)
                 if self.converged_:
-                    return
+                    break
                 if self.callback is not None:
                     self.callback(
                         {
@@ -185,7 +186,14 @@ class MiniBatchDictionaryLearning(Coder):
                             "i": i,
                         }
                     )
-        if rule.was_tried:
+        usage, _, _ = self._history
+        if not usage.any() and cost > 0:
+            warn(
+                f"Every code was zero, so the atoms were not learned. Lower alpha={self.alpha}, which is in the "
+                "units of X.",
+                UserWarning,
+            )
+        elif rule.was_tried and not self.converged_:
             warn_not_converged(
                 f"The dictionary was still improving after max_iter={self.max_iter} passes. Raise max_iter, or "
                 "set tol=0 and max_no_improvement=None to ask for exactly that many."
@@ -205,6 +213,11 @@ class MiniBatchDictionaryLearning(Coder):
                         next(stream).window, check_random_state(self.random_state), source.result_dtype
                     )
             size, width = self.components_.shape
+            if size != (self.n_components or width):
+                raise ValueError(
+                    f"n_components={self.n_components} does not match the {size} atoms learned so far. "
+                    "Call fit to start again."
+                )
             self._step(
                 summarize(
                     source, self._summary_of_block(), label="Codes", summary_bytes=8 * size * (size + width)
@@ -223,9 +236,8 @@ class MiniBatchDictionaryLearning(Coder):
             atoms = np.maximum(atoms, 0) if self.positive_dict else atoms
             atoms = atoms / np.maximum(unit_rows(atoms)[1], 1)[:, None]
         if len(atoms) < size:
-            drawn = dense(
-                rows[random.permutation(n_rows)[: 2 * size]]
-            )  # some to spare, since rows may be zero
+            # Some to spare, since rows may be zero.
+            drawn = dense(rows[random.permutation(n_rows)[: 2 * size]])
             atoms = np.vstack([atoms, as_atoms(drawn, self.positive_dict)])[:size]
             noise = random.standard_normal((size - len(atoms), width))
             atoms = np.vstack([atoms, unit_rows(np.abs(noise) if self.positive_dict else noise)[0]])

@@ -133,3 +133,14 @@ def test_degenerate_data(X):
 def test_scale_changes_nothing(planted):
     X = planted[0][:1000]
     assert_allclose(learner(alpha=0.2e-9).fit(X * 1e-9).components_, learner().fit(X).components_, atol=1e-8)
+
+
+def test_an_alpha_that_leaves_every_code_zero_warns(random):
+    with pytest.warns(UserWarning, match="Every code was zero.*alpha=1"):
+        ff.MiniBatchDictionaryLearning(4, random_state=0).fit(1e-3 * random.standard_normal((600, 10)))
+
+
+def test_partial_fit_refuses_another_number_of_atoms(random):
+    X = random.standard_normal((50, 10))
+    with pytest.raises(ValueError, match="n_components=6 does not match the 4 atoms"):
+        learner(4).partial_fit(X).set_params(n_components=6).partial_fit(X)
