@@ -10,6 +10,7 @@ from sklearn.utils._set_output import _get_output_config, _wrap_data_with_contai
 from sklearn.utils._sparse import _align_api_if_sparse
 
 from fastfeat._passes import write_rows
+from fastfeat.exceptions import NotFiniteError
 from fastfeat.io._arrays import is_records, is_sparse
 from fastfeat.io._scan import is_dask
 from fastfeat.io._source import Block, Blocks, Columns, Source, dense
@@ -33,8 +34,15 @@ def sparse_map(function: Callable[[Block], Block], width: int, source: Source) -
 
 def to_sparse(function: Callable[[Block], Block], width: int, source: Source) -> BlockMap:
     """Return the map by a function that makes CSR rows, of any float dtype, from any block."""
-    like = Blocks(Columns(width), source.result_dtype, sparse=True)
-    return BlockMap(lambda block: function(block).astype(np.float64, copy=False), like)
+    largest = np.finfo(source.result_dtype).max
+
+    def of_block(block: Block) -> Block:
+        rows = function(block).astype(np.float64, copy=False)
+        if (np.abs(rows.data) > largest).any():
+            raise NotFiniteError(missing_allowed=True)
+        return rows
+
+    return BlockMap(of_block, Blocks(Columns(width), source.result_dtype, sparse=True))
 
 
 def output_container(estimator: Any) -> str | None:

@@ -10,8 +10,7 @@ from sklearn.utils._param_validation import Interval, StrOptions, validate_param
 from fastfeat._passes import check_first_rows, transform_rows
 from fastfeat._results import BlockMap, as_configured, to_sparse, whole_result
 from fastfeat.decomposition._encoder import ALGORITHMS, Coding, Encoder, Thresholder, encoder_for
-from fastfeat.decomposition._projection import LinearTransformer
-from fastfeat.io._arrays import is_sparse
+from fastfeat.decomposition._projection import LinearTransformer, checked_rows
 from fastfeat.io._scan import open_source
 from fastfeat.io._source import Source
 from fastfeat.linalg._affine import Affine
@@ -23,27 +22,6 @@ _RULES = {
     "tol": [Interval(Real, 0, None, closed="left"), None],
     "max_iter": [Interval(Integral, 0, None, closed="left")],
 }
-
-
-def checked_atoms(given: Any, name: str, width: int | None = None) -> NDArray[Any]:
-    """Return the parameter `name` as a matrix with one atom a row."""
-    rule = f"{name} must be a matrix of finite reals, one atom a row"
-    try:
-        atoms = np.asarray(given.toarray() if is_sparse(given) else given)
-        if atoms.dtype == object:  # such as a frame with nullable columns
-            atoms = atoms.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{rule}: {error}") from None
-    if atoms.ndim != 2 or not atoms.size or atoms.dtype.kind not in "biuf":
-        raise ValueError(f"{rule}; got {atoms.dtype} {atoms.shape}.")
-    if (bad := ~np.isfinite(atoms) | (given.mask if np.ma.isMaskedArray(given) else False)).any():
-        atom, column = np.argwhere(bad)[0]
-        raise ValueError(f"{rule}, but column {column} of atom {atom} is missing or infinite.")
-    if width not in (None, atoms.shape[1]):
-        raise ValueError(
-            f"{name} and X have different numbers of features: {atoms.shape[1]} and {width}. An atom is a row."
-        )
-    return atoms.astype(np.float64, copy=False)
 
 
 def sparse_encode(
@@ -117,7 +95,7 @@ def sparse_encode(
     rules = _RULES | {"positive": ["boolean"], "sparse_output": ["boolean"]}
     validate_parameter_constraints(rules, options | {"sparse_output": sparse_output}, "sparse_encode")
     coding, source = Coding(**options), open_source(X)
-    step = encoder_for(checked_atoms(dictionary, "dictionary", source.columns.width), coding)
+    step = encoder_for(checked_rows(dictionary, "dictionary", source.columns.width), coding)
     if sparse_output:
         if out is not None:
             raise ValueError("out takes dense codes, so it cannot be combined with sparse_output=True.")
@@ -223,7 +201,7 @@ class SparseCoder(Coder):
         self.sparse_output = sparse_output
 
     def _atoms(self, width: int | None = None) -> NDArray[Any]:
-        return checked_atoms(self.dictionary, "dictionary", width)
+        return checked_rows(self.dictionary, "dictionary", width)
 
     def _fit(self, source: Source) -> None:
         self._coding()

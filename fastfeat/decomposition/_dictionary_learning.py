@@ -17,9 +17,10 @@ from fastfeat._passes import require_many_passes, summarize
 from fastfeat._progress import Progress
 from fastfeat._threads import serial_blas
 from fastfeat.decomposition._batches import Batch, batches
-from fastfeat.decomposition._coding import Coder, checked_atoms
+from fastfeat.decomposition._coding import Coder
 from fastfeat.decomposition._encoder import Coding, Encoder, unit_rows
 from fastfeat.decomposition._online_dictionary import CodeSums, as_atoms, step
+from fastfeat.decomposition._projection import checked_rows
 from fastfeat.exceptions import NotFiniteError, warn, warn_not_converged
 from fastfeat.io._source import Block, Source, dense
 
@@ -232,7 +233,7 @@ class MiniBatchDictionaryLearning(Coder):
         if self.dict_init is None:
             atoms = np.empty((0, width))
         else:
-            atoms = checked_atoms(self.dict_init, "dict_init", width)[:size]
+            atoms = checked_rows(self.dict_init, "dict_init", width)[:size]
             atoms = np.maximum(atoms, 0) if self.positive_dict else atoms
             atoms = atoms / np.maximum(unit_rows(atoms)[1], 1)[:, None]
         if len(atoms) < size:
@@ -265,7 +266,7 @@ class MiniBatchDictionaryLearning(Coder):
         return sums.cost / sums.n_rows
 
     def _atoms(self) -> NDArray[Any]:
-        return checked_atoms(self.components_, "components_", self.n_features_in_)
+        return checked_rows(self.components_, "components_", self.n_features_in_)
 
 
 class _StoppingRule:

@@ -15,10 +15,31 @@ from fastfeat.linalg._affine import Affine
 from fastfeat.linalg._centre import Centre
 
 
+def checked_rows(given: Any, name: str, width: int | None = None, noun: str = "atom") -> NDArray[Any]:
+    """Return the parameter `name` as a matrix with one atom or axis a row."""
+    rule = f"{name} must be a matrix of finite reals, one {noun} a row"
+    try:
+        rows = np.asarray(given.toarray() if is_sparse(given) else given)
+        if rows.dtype == object:  # such as a frame with nullable columns
+            rows = rows.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{rule}: {error}") from None
+    if rows.ndim != 2 or not rows.size or rows.dtype.kind not in "biuf":
+        raise ValueError(f"{rule}; got {rows.dtype} {rows.shape}.")
+    if (bad := ~np.isfinite(rows) | (given.mask if np.ma.isMaskedArray(given) else False)).any():
+        row, column = np.argwhere(bad)[0]
+        raise ValueError(f"{rule}, but column {column} of {noun} {row} is missing or infinite.")
+    if width not in (None, rows.shape[1]):
+        raise ValueError(
+            f"{name} and X have different numbers of features: {rows.shape[1]} and {width}. An {noun} is a row."
+        )
+    return rows.astype(np.float64, copy=False)
+
+
 class LinearTransformer(ClassNamePrefixFeaturesOutMixin, Transformer):
     """A transformer with one output for each row of `components_`, and a way back."""
 
-    _affine = "matrix"
+    _affine: str | None = "matrix"
     components_: Any
 
     def _block_inverse(self) -> Affine:
@@ -73,13 +94,9 @@ class LinearProjection(LinearTransformer):
         check_first_rows(source)
 
     def _axes(self, width: int) -> NDArray[Any]:
-        axes = np.array(self.W.toarray() if is_sparse(self.W) else self.W, ndmin=2)
-        if axes.ndim != 2 or not axes.size or axes.dtype.kind not in "biuf" or not np.isfinite(axes).all():
-            raise ValueError(
-                f"W must be a matrix of finite reals, one axis a row; got {axes.dtype} {axes.shape}."
-            )
+        axes = checked_rows(np.asanyarray(self.W)[None] if np.ndim(self.W) == 1 else self.W, "W", noun="axis")
         Columns(axes.shape[1]).check(Columns(width), "LinearProjection, whose W holds one axis a row,")
-        return axes.astype(np.float64)
+        return axes.copy()
 
     def _block_transform(self) -> Affine:
         return Affine(self.components_)

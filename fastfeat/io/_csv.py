@@ -25,6 +25,7 @@ from fastfeat.io._dates import Dates, DayOrder
 
 NUMBER, DATE, FLAG, TEXT = pa.float64(), pa.timestamp("us"), pa.bool_(), pa.string()
 _BLOCK_BYTES = 4 << 20
+_TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 _WHOLE = r"^-?(0|[1-9]\d{0,17})$"
 _CODE = r"^(\+\d+|-?0\d+|-?\d{16,})$"  # a label or an ID that a float would not give back
 
@@ -166,12 +167,14 @@ class CsvReader(Reader):
         convert = arrow_csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
         if not layout.head:
             return
-        last_cell = ""
+        last_cell, last_label, n_rows = "", "", 0
         try:
             with arrow_csv.open_csv(self.path, read, parse, convert) as batches:
                 for batch in filter(len, batches):
                     last_cell = batch.columns[-1][-1].as_py() or ""
-                    yield _without_blank_rows(batch)
+                    if len(batch := _without_blank_rows(batch)):
+                        last_label, n_rows = batch.columns[0][-1].as_py() or "", n_rows + len(batch)
+                        yield batch
         except (pa.ArrowInvalid, UnicodeError):
             for row in self._rows():
                 if len(row.cells) != len(self.names):
@@ -182,6 +185,14 @@ class CsvReader(Reader):
             raise
         if "\n" in last_cell or "\r" in last_cell:  # Arrow lets the end of the file close a quote
             self._require_closed_quotes()
+        first = self.names[0]
+        if (
+            _TOTAL.fullmatch(last_label)
+            and first not in self._options.text
+            and last_label not in self._head[first][: n_rows - 1]
+        ):
+            what = f"seems to start a row of totals. Remove it, or keep it with scan(text=[{first!r}])"
+            raise self._fault(n_rows - 1, first, what)
 
     def _require_closed_quotes(self) -> None:
         with self._explaining(), open_text(self.path, self._options.encoding) as file:

@@ -227,3 +227,8 @@ def test_a_tol_under_the_rounding_of_the_squared_length_is_met(algorithm, random
 def test_atoms_may_be_a_frame_with_nullable_columns():
     atoms = pd.DataFrame(np.eye(2)).astype("Float64")
     assert_allclose(ff.sparse_encode([[3, 0]], atoms), [[2, 0]])
+
+
+def test_sparse_codes_that_overflow_are_refused():
+    with pytest.raises(ValueError, match="overflows"):
+        ff.sparse_encode(np.float32([[1e30, 0]]), [[1e-20, 0], [0, 1]], algorithm="omp", sparse_output=True)

@@ -161,3 +161,9 @@ def test_blocks_of_text_obey_the_memory_limit():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8_000_000
+
+
+def test_a_row_of_totals_is_not_taken_for_data():
+    with pytest.raises(ValueError, match=r"line 5, column 'name': 'Total' seems to start a row of totals"):
+        read(CLEAN + "Total,-1.5,\n")
+    assert read(CLEAN + "Total,-1.5,\n", text="name")["name"][-1] == "Total"
