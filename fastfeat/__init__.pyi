@@ -38,7 +38,23 @@ from .image import ConvFeatures
 from .io import scan
 from .persistence import load, save
 from .pipeline import Pipeline, make_pipeline, resumable_fit
-from .preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
+from .preprocessing import (
+    Cleaner,
+    DateFeatures,
+    MaxAbsScaler,
+    MinMaxScaler,
+    Normalizer,
+    OneHotEncoder,
+    OrdinalEncoder,
+    OutlierClipper,
+    PowerTransformer,
+    RobustScaler,
+    SimpleImputer,
+    SkewTransformer,
+    StandardScaler,
+    TableVectorizer,
+    profile,
+)
 from .stats import Moments, correlation, covariance
 
 __version__: str
@@ -48,8 +64,10 @@ __all__ = [
     "PCA",
     "RFE",
     "BestSubsetSelector",
+    "Cleaner",
     "ConvFeatures",
     "CorrelationFilter",
+    "DateFeatures",
     "IncrementalPCA",
     "LassoSelector",
     "LinearDiscriminantAnalysis",
@@ -57,11 +75,20 @@ __all__ = [
     "MaxAbsScaler",
     "MinMaxScaler",
     "Moments",
+    "Normalizer",
+    "OneHotEncoder",
+    "OrdinalEncoder",
+    "OutlierClipper",
     "Pipeline",
+    "PowerTransformer",
+    "RobustScaler",
     "SelectKBest",
     "SelectPercentile",
     "SequentialFeatureSelector",
+    "SimpleImputer",
+    "SkewTransformer",
     "StandardScaler",
+    "TableVectorizer",
     "VarianceThreshold",
     "Whitening",
     "augment",
@@ -87,6 +114,7 @@ __all__ = [
     "pipeline",
     "plot",
     "preprocessing",
+    "profile",
     "r_regression",
     "resumable_fit",
     "save",

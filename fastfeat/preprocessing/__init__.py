@@ -1,5 +1,5 @@
 """From a messy table to a numeric matrix."""
 
-from fastfeat.preprocessing._scalers import MaxAbsScaler, MinMaxScaler, StandardScaler
+import lazy_loader
 
-__all__ = ["MaxAbsScaler", "MinMaxScaler", "StandardScaler"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
