@@ -67,6 +67,35 @@ def decoded(column: Any) -> Any:
     return plain(column.dictionary).take(column.indices)
 
 
+def factorized(column: Any) -> tuple[Any, NDArray[Any]]:
+    """Return some values, and each row's int32 position among them, so that slow work is done once a value.
+
+    Every missing cell, NaN included, points at a null. The values of a dictionary may repeat or be unused.
+    """
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else _joined(column)
+    if column.type == pa.null():
+        return pa.nulls(1), np.zeros(len(column), np.int32)
+    if not pa.types.is_dictionary(column.type):
+        column = column.cast(pa.float32()) if column.type == pa.float16() else column
+        column = column.dictionary_encode(null_encoding="encode")
+    values, codes = plain(column.dictionary), column.indices.cast(pa.int32())
+    if codes.null_count:
+        values, codes = pa.concat_arrays([values, pa.nulls(1, values.type)]), codes.fill_null(len(values))
+    if pa.types.is_decimal(values.type):
+        values = values.cast(pa.float64())
+    if pa.types.is_floating(values.type):  # adding 0 turns -0 into 0
+        values = pa.array(values.to_numpy(zero_copy_only=False) + 0, from_pandas=True)
+    return values, codes.to_numpy()
+
+
+def _joined(column: Any) -> Any:
+    try:
+        return column.combine_chunks()
+    except pa.ArrowException:  # dictionaries that hold nulls or views cannot be unified
+        return pa.chunked_array(map(plain, column.chunks)).combine_chunks()
+
+
 def floats(column: Any) -> NDArray[Any]:
     """Return a numeric column as float64, with NaN for null."""
     return plain(column).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
