@@ -77,7 +77,7 @@ def factorized(column: Any) -> tuple[Any, NDArray[Any]]:
     if column.type == pa.null():
         return pa.nulls(1), np.zeros(len(column), np.int32)
     if not pa.types.is_dictionary(column.type):
-        column = column.cast(pa.float32()) if column.type == pa.float16() else column
+        column = column.cast(pa.float32()) if column.type == pa.float16() else plain(column)
         column = column.dictionary_encode(null_encoding="encode")
     values, codes = plain(column.dictionary), column.indices.cast(pa.int32())
     if codes.null_count:

@@ -50,7 +50,8 @@ class Dates:
     def __init__(self, texts: Any, date_format: str | None = None) -> None:
         texts = plain(texts)
         self.offsets: NDArray[Any] | None = None  # from UTC, if any is given
-        self._fixed = None if date_format else _as_iso(texts)
+        self._readings: dict[bool, NDArray[Any]] = {}
+        self._fixed = None if date_format else as_iso(texts)
         if self._fixed is not None:
             return
         encoded = texts.dictionary_encode(null_encoding="encode")
@@ -86,6 +87,11 @@ class Dates:
         )
 
     def _distinct(self, dayfirst: bool) -> NDArray[Any]:
+        if dayfirst not in self._readings:
+            self._readings[dayfirst] = self._read(dayfirst)
+        return self._readings[dayfirst]
+
+    def _read(self, dayfirst: bool) -> NDArray[Any]:
         named_a, named_b = self._months("a"), self._months("b")
         a, b, c = self._numbers("a") + named_a, self._numbers("b") + named_b, self._numbers("c")
         year_first, year_digits = (named_a == 0) & (self._lengths("a") == 4), self._lengths("c")
@@ -127,7 +133,13 @@ class Dates:
         return DayOrder(bool((day_fits > month_fits).any()), bool((month_fits > day_fits).any()), example)
 
 
-def _as_iso(texts: Any) -> NDArray[Any] | None:
+def may_hold_dates(texts: Any) -> bool:
+    """Rule out most other text for a fraction of the cost of `Dates`."""
+    texts = texts.filter(pc.match_substring_regex(texts, r"\d\D+\d"))
+    return len(texts) > 0 and pc.match_substring_regex(texts, _PATTERN, ignore_case=True).true_count > 0
+
+
+def as_iso(texts: Any) -> NDArray[Any] | None:
     """Try Arrow's own parser, which is ten times faster, if the first texts suggest that it will do."""
     if all(_ISO.fullmatch(text) for text in texts[:16].to_pylist() if text is not None):
         with contextlib.suppress(pa.ArrowInvalid):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fastfeat._passes import summarize
 from fastfeat.io._arrow import factorized, pa, pc
 from fastfeat.io._source import Block, Source
+from fastfeat_kernels.codes import add_counts
 
 MAX_LEVELS = 1_000_000
 _NO_COUNTS = np.empty(0, np.int64)
@@ -33,7 +34,7 @@ class Levels:
         if pa.types.is_nested(column.type):
             raise TypeError(f"The argument must be a string or a number, but {label} holds {column.type}.")
         values, codes = factorized(column)
-        return cls.of_counts(values, np.bincount(codes, minlength=len(values)), cap, label)
+        return cls.of_counts(values, tally(codes, len(values)), cap, label)
 
     @classmethod
     def of_counts(cls, values: Any, counts: NDArray[Any], cap: int, label: str) -> "Levels":
@@ -83,6 +84,12 @@ class Levels:
     @property
     def overflowed(self) -> bool:
         return self.n_present > 0 and not len(self.values)
+
+
+def tally(codes: NDArray[Any], n_values: int) -> NDArray[Any]:
+    counts = np.zeros(n_values, np.int64)
+    add_counts(codes, counts)
+    return counts
 
 
 def _family(values: NDArray[Any]) -> str:

@@ -1,0 +1,87 @@
+"""Finding a column's values among known categories, whichever Arrow type each side has."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastfeat.io._arrow import floats, is_date, is_number, is_text, pa, pc
+from fastfeat.io._dates import Dates
+from fastfeat.io._typed import Times, is_present, numbers_in
+from fastfeat_kernels.codes import look_up, mark
+
+UNKNOWN = -1
+
+
+class Vocabulary:
+    """Categories, of which the last may be a missing value."""
+
+    def __init__(self, categories: NDArray[Any]) -> None:
+        known = pa.array(categories, from_pandas=True)
+        self._known = known.cast(pa.float32()) if known.type == pa.float16() else known
+        self.has_missing = known.null_count > 0
+
+    def locate(self, values: Any) -> NDArray[Any]:
+        """Return the position of each of some Arrow values, or `UNKNOWN`."""
+        positions = np.full(len(values), UNKNOWN)
+        if pair := _comparable(values, self._known):
+            positions[:] = pc.index_in(*pair, skip_nulls=True).fill_null(UNKNOWN).to_numpy()
+        if self.has_missing and values.null_count:
+            positions[~is_present(values)] = len(self._known) - 1
+        return positions
+
+
+def _comparable(values: Any, known: Any) -> tuple[Any, Any] | None:
+    """Return both sides in one type, with null for what has no equal in it."""
+    kinds = values.type, known.type
+    if pa.null() in kinds:
+        return None
+    if kinds[0] == kinds[1] or all(map(is_text, kinds)):
+        return values, known.cast(values.type)
+    if not all(is_number(kind) or is_text(kind) for kind in kinds):
+        if all(is_date(kind) or is_text(kind) for kind in kinds):
+            return _as_instants(values, whole_column=False), _as_instants(known, whole_column=True)
+        with contextlib.suppress(pa.ArrowException):  # durations in another unit, or bytes
+            return values.cast(known.type), known
+        return None
+    values, spelled, known = _as_numbers(values), is_text(known.type), _as_numbers(known)
+    if spelled:  # 7 could be "7" or "007", so it is neither
+        _, groups, sizes = np.unique(floats(known), return_inverse=True, return_counts=True)
+        known = pc.if_else(sizes[groups] == 1, known, None)
+    if values.type == pa.float32() and pa.types.is_floating(known.type):
+        return values, known.cast(values.type)
+    with contextlib.suppress(pa.ArrowInvalid):
+        return values.cast(known.type), known
+    return values.cast(pa.float64(), safe=False), known.cast(pa.float64(), safe=False)
+
+
+def _as_numbers(values: Any) -> Any:
+    if not is_text(values.type):
+        return values.cast(pa.int8()) if values.type == pa.bool_() else values
+    flags = pc.index_in(pc.ascii_lower(values), pa.array(["false", "true"], values.type))
+    return pc.coalesce(pa.array(numbers_in(values), from_pandas=True), flags.cast(pa.float64()))
+
+
+def _as_instants(values: Any, whole_column: bool) -> Any:
+    """A block's own day order is not used, since it would make the result depend on the blocks."""
+    if is_date(values.type):
+        return pa.array(Times.of_dates(values).instants, from_pandas=True)
+    dates = Dates(values)
+    dayfirst = dates.order().dayfirst if whole_column else None
+    return pa.array(Times.of_text(dates, dayfirst).instants, from_pandas=True)
+
+
+def _bits(array: NDArray[Any]) -> NDArray[Any]:
+    """Kernels only copy these values, so one specialisation serves every dtype of a size."""
+    return array.view(f"u{array.itemsize}")
+
+
+def write_values(codes: NDArray[Any], table: NDArray[Any], out: NDArray[Any]) -> None:
+    """Fill one column with `table[codes]`."""
+    look_up(codes, _bits(table.astype(out.dtype)), _bits(out))
+
+
+def write_ones(codes: NDArray[Any], slots: NDArray[Any], out: NDArray[Any]) -> None:
+    """Write a 1 into each row, in the column `slots[codes]` where that is not negative."""
+    mark(codes, slots.astype(np.int32), _bits(np.ones(1, out.dtype)), _bits(out))

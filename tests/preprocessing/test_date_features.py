@@ -1,0 +1,100 @@
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastfeat as ff
+from fastfeat.preprocessing._calendar import PARTS
+
+
+def by_pandas(times):
+    dt = times.dt
+    parts = [dt.year, dt.quarter, dt.month, dt.isocalendar().week, dt.day, dt.day_of_week + 1, dt.day_of_year]
+    parts += [(dt.day_of_week > 4).where(times.notna()), dt.hour, dt.minute]
+    parts += [(times - times.min()) / pd.Timedelta(days=1)]
+    return np.column_stack([part.astype("Float64").to_numpy(float, na_value=np.nan) for part in parts])
+
+
+def column(*values):
+    return pd.DataFrame({"when": list(values)})
+
+
+@pytest.mark.parametrize("zone", [None, "UTC", "America/New_York", "Asia/Kathmandu"])
+@pytest.mark.parametrize("unit", ["s", "ns"])
+@pytest.mark.parametrize("reach", [3e7, 2e9])
+def test_parts_equal_pandas(random, zone, unit, reach):
+    times = pd.Series(random.integers(-reach, reach, 3000).astype("M8[s]")).dt.as_unit(unit)
+    times[::50] = pd.NaT
+    frame = (times.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else times).to_frame("when")
+    for source in (frame, pl.from_pandas(frame), dd.from_pandas(frame, 3)):
+        assert_allclose(
+            np.asarray(ff.DateFeatures(PARTS).fit_transform(source)), by_pandas(frame.when), atol=1e-9
+        )
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%Y-%m-%d %H:%M", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d %B %Y, %H.%M"]
+)
+@pytest.mark.parametrize("dtype", ["str", "category"])
+def test_text_equals_typed(random, spelling, dtype):
+    times = pd.Series(random.integers(-2e7, 2e7, 200).astype("M8[m]")).mask(lambda t: t.index % 9 == 0)
+    text = times.dt.strftime(spelling).astype(dtype).to_frame("when")
+    assert_allclose(ff.DateFeatures(PARTS).fit_transform(ff.scan(text, block_rows=70)), by_pandas(times))
+
+
+def test_offsets_give_local_parts_and_true_elapsed_time():
+    text = column("2020-01-01T23:00+02:00", "2020-01-01T23:00-04:00", "NA")
+    assert_array_equal(
+        ff.DateFeatures(["hour", "elapsed"]).fit_transform(text), [[23, 0], [23, 0.25], [np.nan] * 2]
+    )
+
+
+def test_day_order_is_settled_once():
+    friday, weekday = column("09/08/2019"), ff.DateFeatures(["day_of_week"])
+    with pytest.raises(ValueError, match=r"column 'when', such as '09/08/2019'.*dayfirst=True"):
+        weekday.fit(friday)
+    assert ff.DateFeatures(["day_of_week"], dayfirst=True).fit_transform(friday) == 5
+    weekday.fit(ff.scan(column("09/08/2019", "01/02/2019", "25/12/2019"), block_rows=1))
+    assert (weekday.dayfirst_, weekday.transform(friday)) == ([True], 5)
+    with pytest.raises(ValueError, match="day first, but column 'when', row 0 is '12/25/2019'"):
+        weekday.transform(column("12/25/2019"))
+
+
+def test_fitted_on_a_file_and_applied_to_text(shared):
+    path = shared / "tables/bike-hour.csv"
+    frame, features = (
+        pd.read_csv(path),
+        ff.DateFeatures(["day_of_week"]).fit(ff.scan(path, columns=["dteday"])),
+    )
+    assert_array_equal(features.transform(frame[["dteday"]]).ravel() % 7, frame.weekday)
+    with pytest.raises(ValueError, match="day or the month first"):
+        features.transform(frame[["dteday"]][:100])
+
+
+def test_periods_come_from_the_calendar():
+    hours = column(*pd.date_range("2020-02-29", periods=24, freq="h"))
+    result = ff.DateFeatures([], cyclic=["hour", "day", "day_of_year"]).fit_transform(hours)
+    angles = 2 * np.pi * np.column_stack(np.broadcast_arrays(np.arange(24) / 24, 28 / 29, 59 / 366))
+    assert_allclose(result[:, 1::2] + 1j * result[:, ::2], np.exp(1j * angles))
+
+
+def test_format_names_and_numbers():
+    features = ff.DateFeatures(["year"], date_format="%Y%m%d").set_output(transform="pandas")
+    result = features.fit_transform(column("19690809").assign(size=3))
+    assert result.to_dict("list") == {"when_year": [1969], "size": [3]}
+    assert features.transform(column(None).assign(size=3)).when_year.isna().all()
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (["2020-01-01", "soon"], "column 'when', but it holds 'soon'"),
+        (["13/01/2020", "01/13/2020"], "column 'when' have the day first and others"),
+        ([None, None], "column 'when', but it holds no values"),
+    ],
+)
+def test_errors_name_the_column(values, message):
+    with pytest.raises(ValueError, match=message):
+        ff.DateFeatures().fit(column(*values))
