@@ -75,7 +75,9 @@ class ColumnMap(Columnwise):
         by_row = is_by_row(block)
         result = out if is_by_row(out) == by_row else np.empty(out.shape, out.dtype, "C" if by_row else "F")
         lines, written = (block, result) if by_row else (block.T, result.T)
-        if not map_columns(lines, self._rules, not by_row, self._edits, written):
+        if not map_columns(
+            lines, self._rules, not by_row, self._edits, float(np.finfo(out.dtype).max), written
+        ):
             raise NotFiniteError(missing_allowed=True)
         if result is not out:
             copy_into(out, result)
@@ -85,7 +87,7 @@ class ColumnMap(Columnwise):
         values, rules = np.empty((1, block.nnz)), np.zeros((8, round_up(block.nnz, 8)))
         n_rules = 8 if self._edits else 3
         rules[:n_rules, : block.nnz] = self._rules[:n_rules, block.indices]
-        if not map_columns(block.data[None], rules, False, self._edits, values):
+        if not map_columns(block.data[None], rules, False, self._edits, float(np.finfo(FLOAT64).max), values):
             raise NotFiniteError(missing_allowed=True)
         return type(block)((values[0], block.indices, block.indptr), shape=block.shape)
 

@@ -4,19 +4,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import OneToOneFeatureMixin
 
-from fastfeat._base import Transformer
-from fastfeat._passes import transform_rows
 from fastfeat._results import BlockMap, mapped_result, sparse_map
-from fastfeat.io._scan import open_source, unwrapped
-from fastfeat.io._source import Columns, Source, Wanted
+from fastfeat.io._scan import unwrapped
+from fastfeat.io._source import Source, Wanted
 from fastfeat.linalg._centre import Centre
 from fastfeat.linalg._column_map import ColumnMap
+from fastfeat.preprocessing._columnwise import ColumnStep
 
 
-class Scaler(OneToOneFeatureMixin, Transformer):
-    """A subclass supplies `_block_transform`, a `ColumnMap`. Missing values are skipped, and stay missing."""
+class Scaler(ColumnStep):
+    """A subclass supplies `_block_transform`, a `ColumnMap`."""
 
     _affine: str | None = "columns"
 
@@ -44,9 +42,7 @@ class Scaler(OneToOneFeatureMixin, Transformer):
 
     def inverse_transform(self, X: Any, out: Any = None) -> Any:
         """Undo the scaling of any source. `out` is as in `transform`."""
-        self._require_fitted()
-        source, forward = open_source(X, self._wanted(True)), self._block_transform()
-        Columns(forward.width).check(source.columns, type(self).__name__)
+        source, forward = self._open_result(X), self._block_transform()
         self._refuse_sparse(source)
         centre = Centre(forward.bias, -forward.centre.fine * forward.scale)
         step = ColumnMap(forward.width, centre, 1 / forward.scale, forward.centre.coarse)
@@ -54,13 +50,11 @@ class Scaler(OneToOneFeatureMixin, Transformer):
             return mapped_result(
                 self, source.mapped(*sparse_map(step.of_stored, step.width, source)), unwrapped(X), out
             )
-        return transform_rows(
-            source, step, step.width, out, label="Inverse transform", names=self.get_feature_names_out
-        )
+        return self._undo(source, step, out)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan, tags.input_tags.sparse = True, not self._why_dense()
+        tags.input_tags.sparse = not self._why_dense()
         return tags
 
 

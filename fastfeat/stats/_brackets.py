@@ -18,8 +18,8 @@ from fastfeat._threads import run_all
 from fastfeat.exceptions import NotFiniteError
 from fastfeat.io._source import Block, Source, dense
 from fastfeat.linalg._layout import by_column
-from fastfeat.stats._spread_sample import dense_block_rows
 from fastfeat.stats._sorted import Ranks
+from fastfeat.stats._spread_sample import dense_block_rows
 from fastfeat_kernels.ranks import append_runs, collect, count_values, select_pairs
 
 _DEVIATIONS = 4.2  # one bracket in 40,000 misses

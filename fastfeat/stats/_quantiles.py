@@ -15,8 +15,8 @@ from fastfeat.exceptions import ApproximationWarning, MemoryLimitError, warn
 from fastfeat.io._source import Source
 from fastfeat.stats._brackets import Narrowing
 from fastfeat.stats._quantile_sketch import QuantileSketch, sketch_size
-from fastfeat.stats._spread_sample import dense_block_rows, sample_rows
 from fastfeat.stats._sorted import Ranks, sorted_columns
+from fastfeat.stats._spread_sample import dense_block_rows, sample_rows
 
 _SORTED_ROWS = 8192  # up to here, sorting is as fast as a second pass
 _MANY = 12  # with this many probabilities, their brackets would hold most of the data

@@ -1,5 +1,6 @@
 """Work on each column alone, in float64. A block is contiguous along one axis, and vectors run along it."""
 
+import sys
 from math import inf
 from typing import Any
 
@@ -23,6 +24,7 @@ from fastfeat_kernels.vector import (
     zeros,
 )
 
+_LARGEST = sys.float_info.max
 _TILE_ROWS = 16
 _AHEAD = 256  # values
 
@@ -92,7 +94,7 @@ def _rule(rules: Array, index: int, column: int, by_line: bool, like: Vector) ->
 
 
 @subroutine
-def _map_lines(lines: Strided, rules: Array, by_line: bool, edits: bool, out: Strided) -> bool:
+def _map_lines(lines: Strided, rules: Array, by_line: bool, edits: bool, most: float, out: Strided) -> bool:
     like = zeros(rules, 1, 1)
     largest, limit = like, splat(inf, like)
     for line in range(len(lines)):
@@ -102,7 +104,7 @@ def _map_lines(lines: Strided, rules: Array, by_line: bool, edits: bool, out: St
             values = load(lines, (line, start), like) if whole else load_clipped(lines, (line, start), like)
             if edits:
                 size = magnitude(values)
-                largest = where_less(largest, size, size, largest)
+                largest = where_less(splat(_LARGEST, like), size, size, largest)
                 values = where_less(size, limit, values, _rule(rules, 3, column, by_line, like))
                 low, high = _rule(rules, 4, column, by_line, like), _rule(rules, 5, column, by_line, like)
                 values = where_less(values, low, _rule(rules, 6, column, by_line, like), values)
@@ -117,22 +119,26 @@ def _map_lines(lines: Strided, rules: Array, by_line: bool, edits: bool, out: St
                 store(out, (line, start), values)
             else:
                 store_clipped(out, (line, start), values)
-    return is_finite(largest)
+    return is_finite(where_less(splat(most, like), largest, limit, like))
 
 
 @kernel
-def map_columns(lines: Strided, rules: Array, by_line: bool, edits: bool, out: Strided) -> bool:
-    """Write `(x - shift) * scale + bias`, and return whether no input or result is infinite.
+def map_columns(lines: Strided, rules: Array, by_line: bool, edits: bool, most: float, out: Strided) -> bool:
+    """Write `(x - shift) * scale + bias`, and return whether no input is infinite and no result larger than `most`.
 
     `lines` and `out` are a block, or with `by_line` its transpose. The rows of `rules`, padded to whole vectors,
     are shift, scale and bias; then, for `edits`, what replaces NaN, two bounds, and what replaces a value past each.
     """
     if by_line:
         return (
-            _map_lines(lines, rules, True, True, out) if edits else _map_lines(lines, rules, True, False, out)
+            _map_lines(lines, rules, True, True, most, out)
+            if edits
+            else _map_lines(lines, rules, True, False, most, out)
         )
     return (
-        _map_lines(lines, rules, False, True, out) if edits else _map_lines(lines, rules, False, False, out)
+        _map_lines(lines, rules, False, True, most, out)
+        if edits
+        else _map_lines(lines, rules, False, False, most, out)
     )
 
 

@@ -1,8 +1,8 @@
 """Power transforms of columns, and the sums that fit them.
 
 With t = |x|, u = log((t + offset) / (origin + offset)) / unit and z = gain * expm1(power * u) / power + bias.
-`rules` is (2, 8, columns): for values that are not negative, then for the rest, the offset, origin,
-1 / (origin + offset), 1 / unit, power, 1 / power, gain and bias.
+`rules` is (2, 9, columns): for the positive side, then for the negative, the offset, origin,
+1 / (origin + offset), 1 / unit, power, 1 / power, gain, bias, and the least value on the positive side.
 """
 
 from math import inf
@@ -25,22 +25,22 @@ from fastfeat_kernels.vector import (
 )
 
 N_SUMS = 10
-_CHUNK = 256  # values. Three short loops over a chunk overlap their steps far better than one long loop.
+CHUNK = 256  # values. Three short loops over a chunk overlap their steps far better than one long loop.
 
 
 @subroutine
 def _rule(rules: Array, index: int, column: int, values: Vector) -> Vector:
     negative, positive = splat(rules[1, index, column], values), splat(rules[0, index, column], values)
-    return where_less(values, splat(0.0, values), negative, positive)
+    return where_less(values, splat(rules[0, 8, column], values), negative, positive)
 
 
 @subroutine
 def _stage(columns: Strided, column: int, first: int, rules: Array, work: Array) -> int:
     """Fill the lines of `work` with a chunk's x, u and expm1(power * u), and return its length."""
-    like, length = zeros(rules, 1, 1), min(_CHUNK, columns.shape[1] - first)
+    like, length = zeros(rules, 1, 1), min(CHUNK, columns.shape[1] - first)
     offset, inverse_unit = splat(rules[0, 0, column], like), splat(rules[0, 3, column], like)
     for start in range(0, length, lanes(like)):
-        prefetch(columns, (column, first + start + _CHUNK))
+        prefetch(columns, (column, first + start + CHUNK))
         values = load_until(columns, column, first + start, columns.shape[1], like)
         size, inverse = magnitude(values), _rule(rules, 2, column, values)
         u = log((size + offset) * inverse, (size - _rule(rules, 1, column, values)) * inverse)
@@ -71,20 +71,20 @@ def power_sums(columns: Strided, chosen: Array, rules: Array, work: Array, sums:
     """For the chosen lines, sum 1, u, z, z², z³, z', z'', zz', z'² and zz'' over the finite values.
 
     Here u and z take the sign of x, in place of a gain and a bias, and the power for negative values falls as
-    the other rises. `work` is (3, 256), and `sums` (chosen, N_SUMS, lanes), for the caller to reduce.
+    the other rises. `work` is (3, CHUNK), and `sums` (chosen, N_SUMS, lanes), for the caller to reduce.
     """
     like = zeros(rules, 1, 1)
     one = splat(1.0, like)
     for position, column in enumerate(chosen):
         count = logs = total = squares = cubes = firsts = seconds = cross = first_squares = curved = like
-        for chunk in range(0, columns.shape[1], _CHUNK):
+        for chunk in range(0, columns.shape[1], CHUNK):
             for start in range(0, _stage(columns, column, chunk, rules, work), lanes(like)):
                 values, u = load(work, (0, start), like), load(work, (1, start), like)
                 power, inverse = _rule(rules, 4, column, values), _rule(rules, 5, column, values)
                 z, first, second = _derivatives(u, load(work, (2, start), like), power, inverse)
-                sign = where_less(values, like, splat(-1.0, like), one)
+                sign = where_less(values, splat(rules[0, 8, column], like), splat(-1.0, like), one)
                 z, second = z * sign, second * sign
-                count += where_less(magnitude(values), splat(inf, like), one, like)
+                count = count + where_less(magnitude(values), splat(inf, like), one, like)
                 logs, total, firsts, seconds = fma(u, sign, logs), total + z, firsts + first, seconds + second
                 squares, cubes, cross = fma(z, z, squares), fma(z * z, z, cubes), fma(z, first, cross)
                 first_squares, curved = fma(first, first, first_squares), fma(z, second, curved)
@@ -100,7 +100,7 @@ def map_powers(
     """Write z for the chosen lines, and return whether every value that is not NaN gave less than `limit`."""
     like, n_lost = zeros(rules, 1, 1), 0
     for column in chosen:
-        for chunk in range(0, columns.shape[1], _CHUNK):
+        for chunk in range(0, columns.shape[1], CHUNK):
             length = _stage(columns, column, chunk, rules, work)
             for start in range(0, length, lanes(like)):
                 values = load(work, (0, start), like)
