@@ -57,7 +57,7 @@ def value_type(kind: Any) -> Any:
 
 def plain(column: Any) -> Any:
     """Return a column in one piece, without a dictionary or views."""
-    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    column = _in_one_piece(column)
     if value_type(column.type) == pa.string_view():
         return plain(column.cast(pa.large_string())) if column.type == pa.string_view() else decoded(column)
     return decoded(column) if pa.types.is_dictionary(column.type) else column
@@ -72,8 +72,7 @@ def factorized(column: Any) -> tuple[Any, NDArray[Any]]:
 
     Every missing cell, NaN included, points at a null. The values of a dictionary may repeat or be unused.
     """
-    if isinstance(column, pa.ChunkedArray):
-        column = column.chunk(0) if column.num_chunks == 1 else _joined(column)
+    column = _in_one_piece(column)
     if column.type == pa.null():
         return pa.nulls(1), np.zeros(len(column), np.int32)
     if not pa.types.is_dictionary(column.type):
@@ -89,9 +88,11 @@ def factorized(column: Any) -> tuple[Any, NDArray[Any]]:
     return values, codes.to_numpy()
 
 
-def _joined(column: Any) -> Any:
+def _in_one_piece(column: Any) -> Any:
+    if not isinstance(column, pa.ChunkedArray):
+        return column
     try:
-        return column.combine_chunks()
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     except pa.ArrowException:  # dictionaries that hold nulls or views cannot be unified
         return pa.chunked_array(map(plain, column.chunks)).combine_chunks()
 
@@ -152,15 +153,31 @@ def as_numbers(source: Source) -> Source:
 
 def to_column(values: Any, name: Any) -> Any:
     """Convert one column of a frame or an array. NaN, NaT and None become null."""
+    mask = None
+    if isinstance(values, np.ndarray):  # copied, since a stream may refill it
+        mask = np.ma.getmask(values) if np.ma.is_masked(values) else None
+        values = np.array(values, values.dtype.newbyteorder("="))
+    elif hasattr(getattr(values, "dtype", None), "fill_value"):  # sparse, in pandas
+        values = values.to_numpy()
     try:
-        if isinstance(values, np.ndarray):  # copied, since a stream may refill it
-            mask = np.ma.getmask(values) if np.ma.is_masked(values) else None
-            return pa.array(np.array(values, values.dtype.newbyteorder("=")), from_pandas=True, mask=mask)
-        return pa.array(values, from_pandas=True)
+        column = pa.array(values, from_pandas=True, mask=mask)
     except (pa.ArrowException, OverflowError) as error:
         raise TypeError(
             f"Column {name!r} must hold values of one kind: each argument must be a string or a number ({error})."
         ) from None
+    if getattr(column.type, "tz", None) and getattr(values, "dtype", None) == np.dtype(object):
+        return _with_own_offsets(column, values)
+    return column
+
+
+def _with_own_offsets(column: Any, times: Any) -> Any:
+    """Return times of several zones as text, since Arrow has moved them all to the zone of the first."""
+    known = [
+        time if present else None for time, present in zip(times, column.is_valid().to_pylist(), strict=True)
+    ]
+    if len({str(time.tzinfo) for time in known if time}) == 1:
+        return column
+    return pa.array([time and time.isoformat() for time in known])
 
 
 def open_in_memory(data: Any, wanted: Wanted) -> "ArrowTable":

@@ -116,7 +116,9 @@ class Dates:
             return self._fixed
         times = self._distinct(bool(dayfirst))
         if dayfirst is None:
-            times = np.where(times == self._distinct(True), times, NOT_A_TIME)
+            other = self._distinct(True)
+            only_one = np.isnat(times) | np.isnat(other) | (times == other)
+            times = np.where(only_one, np.fmin(times, other), NOT_A_TIME)
         return times[self._codes]
 
     def readable(self) -> NDArray[Any]:

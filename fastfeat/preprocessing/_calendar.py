@@ -1,11 +1,13 @@
 """The parts of a date. Each is worked out once for a day or a minute, and looked up for the rows."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastfeat.io._arrow import factorized, pa
 from fastfeat.preprocessing._vocabulary import write_values
 from fastfeat_kernels.codes import split_times
 
@@ -57,31 +59,39 @@ _PERIODS: dict[str, Part] = {
     "minute": lambda _: 60,
 }
 _WAVES = {"sin": np.sin, "cos": np.cos}
+_USUAL_DAYS = range(-25_567, 47_482)  # 1900 to 2099
 
 PARTS, CYCLES = (*_OF_DAY, *_OF_MINUTE, "elapsed"), tuple(_PERIODS)
 
 
-def write_parts(local: NDArray[Any], parts: Sequence[str], columns: Sequence[NDArray[Any]]) -> None:
-    """Fill a column for each of `parts`, such as "hour" or "hour_sin". NaT gives NaN."""
+def write_parts(local: NDArray[Any], names: Sequence[str], columns: Sequence[NDArray[Any]]) -> None:
+    """Fill a column for each of `names`, such as "hour" or "hour_sin". NaT gives NaN."""
     day_codes, minute_codes = np.empty((2, len(local)), np.int32)
     first, last = split_times(np.ascontiguousarray(local).view(np.int64), day_codes, minute_codes)
-    day_codes, days = _table_for(day_codes, last - first + 1)
-    minute_codes, minutes = _table_for(minute_codes, 1440)
-    by_day, by_minute = (
-        (day_codes, days < 0, (days + first).view("M8[D]")),
-        (minute_codes, minutes < 0, minutes),
+    if not (usual := first in _USUAL_DAYS and last in _USUAL_DAYS):
+        distinct, day_codes = factorized(pa.array(day_codes))
+        offsets = distinct.to_numpy().astype(np.int64) - 1
+    for name, out in zip(names, columns, strict=True):
+        if name.startswith(tuple(_OF_MINUTE)):
+            write_values(minute_codes, np.append(np.nan, _usual_table(name)), out)
+        elif usual:
+            table = _usual_table(name)[first - _USUAL_DAYS.start : last - _USUAL_DAYS.start + 1]
+            write_values(day_codes, np.append(np.nan, table), out)
+        else:
+            write_values(day_codes, np.where(offsets < 0, np.nan, _table(name, offsets + first)), out)
+
+
+def _table(name: str, entries: NDArray[Any]) -> NDArray[Any]:
+    """Return a part of some minutes of the day, or of some days since 1970."""
+    part, wave = name.rsplit("_", 1) if name.endswith(("_sin", "_cos")) else (name, "")
+    entries = entries.view("M8[D]") if part in _OF_DAY else entries
+    values = (_OF_DAY.get(part) or _OF_MINUTE[part])(entries)
+    return (
+        _WAVES[wave](2 * np.pi * (values - (part in _OF_DAY)) / _PERIODS[part](entries)) if wave else values
     )
-    for name, out in zip(parts, columns, strict=True):
-        part, wave = name.rsplit("_", 1) if name.endswith(("_sin", "_cos")) else (name, "")
-        codes, missing, entries = by_day if part in _OF_DAY else by_minute
-        table = (_OF_DAY.get(part) or _OF_MINUTE[part])(entries)
-        if wave:
-            table = _WAVES[wave](2 * np.pi * (table - (part in _OF_DAY)) / _PERIODS[part](entries))
-        write_values(codes, np.where(missing, np.nan, table), out)
 
 
-def _table_for(codes: NDArray[Any], n_values: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return codes, and the values from 0 up that they index, with -1 for NaT: at most one for each row."""
-    if n_values < len(codes):
-        return codes, np.arange(-1, n_values, dtype=np.int64)
-    return np.arange(len(codes), dtype=np.int32), codes.astype(np.int64) - 1
+@functools.cache
+def _usual_table(name: str) -> NDArray[Any]:
+    entries = range(1440) if name.startswith(tuple(_OF_MINUTE)) else _USUAL_DAYS
+    return _table(name, np.arange(entries.start, entries.stop, dtype=np.int64))

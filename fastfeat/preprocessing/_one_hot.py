@@ -213,7 +213,7 @@ def _as_csr(columns: NDArray[Any], width: int, dtype: np.dtype[Any]) -> Any:
     """Return the matrix that has a 1 at each row's `columns`."""
     index_dtype = np.int32 if columns.size < 2**31 - columns.shape[1] else np.int64
     indices = columns.ravel()
-    starts = np.arange(0, columns.size + 1, columns.shape[1], index_dtype)
+    starts = np.arange(0, columns.size + 1, columns.shape[1], dtype=index_dtype)
     if indices.min(initial=0) == _NO_COLUMN:
         stored = indices != _NO_COLUMN
         starts[1:] = stored.cumsum(dtype=index_dtype)[columns.shape[1] - 1 :: columns.shape[1]]

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._passes import require_many_passes, summarize
-from fastfeat.exceptions import needs_extra
 from fastfeat.io._arrow import default_names, pa
 from fastfeat.io._scan import open_source
 from fastfeat.io._source import Block, Blocks, Columns, Source, Wanted
 from fastfeat.io._typed import in_column, read_numbers
+from fastfeat.preprocessing._listing import Listing
 from fastfeat.preprocessing._vectorizer import MAX_CATEGORIES, MAX_DISTINCT
 from fastfeat.stats._columns import ColumnMoments
 from fastfeat.stats._levels import EachColumn, Levels
@@ -37,14 +37,11 @@ def profile(X: Any) -> Any:
     --------
     >>> import fastfeat as ff, pandas as pd
     >>> table = pd.DataFrame({"size": [1, 2, 3, 4, 90], "colour": ["red", "red", "blue", None, "red"]})
-    >>> ff.profile(table).round(2)  # doctest: +NORMALIZE_WHITESPACE
-                kind  missing  distinct   q1  median   q3  skew  outliers
-    size      number      0.0         5  2.0     3.0  4.0   1.5         1
-    colour  category      0.2         2  NaN     NaN  NaN   NaN      <NA>
+    >>> ff.profile(table)  # doctest: +NORMALIZE_WHITESPACE
+                kind missing distinct q1 median q3   skew outliers
+    size      number       0        5  2      3  4  1.497        1
+    colour  category     0.2        2
     """
-    with needs_extra("tables"):
-        import pandas
-
     source = open_source(X, Wanted(records=True))
     require_many_passes(source, "profile")
     labels = [source.columns.label(i) for i in range(source.columns.width)]
@@ -57,7 +54,7 @@ def profile(X: Any) -> Any:
         counted |= zip(rest, summarize(source, count, label="Distinct values").columns, strict=True)
     missing, distinct = np.ones(len(kinds)), np.zeros(len(kinds))
     for i, levels in counted.items():
-        missing[i] = 1 - levels.n_present / surveys[i].n_rows
+        missing[i] = (surveys[i].n_rows - levels.n_present) / surveys[i].n_rows
         distinct[i] = np.nan if levels.overflowed else len(levels.values)
     shape = np.full((len(_NUMERIC), len(kinds)), np.nan)
     if numeric:
@@ -68,9 +65,8 @@ def profile(X: Any) -> Any:
         "distinct": distinct,
         **dict(zip(_NUMERIC, shape, strict=True)),
     }
-    return pandas.DataFrame(columns, default_names(source.columns)).astype(
-        {"distinct": "Int64", "outliers": "Int64"}
-    )
+    listing = Listing(columns, default_names(source.columns))
+    return Listing(listing.astype({"distinct": "Int64", "outliers": "Int64"}))
 
 
 def _count(columns: list[tuple[int, str, str]], block: Block, _: Any) -> EachColumn:

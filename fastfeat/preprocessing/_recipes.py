@@ -54,8 +54,8 @@ class AsCategory:
         if self.shares is not None:
             return ["_frequency"]
         # A whole number is named alike whether it came as an integer or, from a text file, as a float.
-        names = (int(c) if isinstance(c, float) and c.is_integer() else c for c in self.categories.tolist())
-        return [f"_{name}" for name in names] + ["_missing"] * self.has_missing
+        names = (int(c) if isinstance(c, np.floating) and c.is_integer() else c for c in self.categories)
+        return [f"_{name!s}" for name in names] + ["_missing"] * self.has_missing
 
     def writer(self) -> Writer:
         return partial(self._write, Vocabulary(self.categories))

@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
-from fastfeat.exceptions import needs_extra
 from fastfeat.io._arrow import default_names
 from fastfeat.io._source import Columns
 from fastfeat.preprocessing._by_column import ByColumn
@@ -158,10 +157,8 @@ class TableVectorizer(ByColumn):
 
     @property
     def report_(self) -> Any:
-        with needs_extra("tables"):
-            import pandas
+        from fastfeat.preprocessing._listing import Listing  # only the report needs pandas
 
         self._require_fitted()
-        return pandas.DataFrame(self._report, columns=["column", "decision", "reason", "outputs"]).set_index(
-            "column"
-        )
+        names, *fields = zip(*self._report, strict=True)
+        return Listing(dict(zip(("decision", "reason", "outputs"), fields, strict=True)), list(names))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._passes import summarize
-from fastfeat.io._arrow import factorized, pa, pc
+from fastfeat.io._arrow import factorized, pa, pc, value_type
 from fastfeat.io._source import Block, Source
 from fastfeat_kernels.codes import add_counts
 
@@ -31,8 +31,11 @@ class Levels:
     @classmethod
     def of_column(cls, column: Any, cap: int = MAX_LEVELS, label: str = "a column") -> "Levels":
         """Count an Arrow column."""
-        if pa.types.is_nested(column.type):
-            raise TypeError(f"The argument must be a string or a number, but {label} holds {column.type}.")
+        kind = value_type(column.type)
+        if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
+            raise TypeError(
+                f"Each argument must be a string or a number, but {label} holds {kind}. Convert it."
+            )
         values, codes = factorized(column)
         return cls.of_counts(values, tally(codes, len(values)), cap, label)
 

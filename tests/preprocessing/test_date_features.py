@@ -51,6 +51,15 @@ def test_offsets_give_local_parts_and_true_elapsed_time():
     )
 
 
+def test_objects_keep_their_own_zones():
+    times = column(
+        pd.Timestamp("2020-01-01 09:00", tz="Asia/Tokyo"), pd.Timestamp("2020-01-01", tz="UTC"), None
+    )
+    assert_array_equal(
+        ff.DateFeatures(["hour", "elapsed"]).fit_transform(times), [[9, 0], [0, 0], [np.nan] * 2]
+    )
+
+
 def test_day_order_is_settled_once():
     friday, weekday = column("09/08/2019"), ff.DateFeatures(["day_of_week"])
     with pytest.raises(ValueError, match=r"column 'when', such as '09/08/2019'.*dayfirst=True"):
@@ -98,3 +107,8 @@ def test_format_names_and_numbers():
 def test_errors_name_the_column(values, message):
     with pytest.raises(ValueError, match=message):
         ff.DateFeatures().fit(column(*values))
+
+
+def test_distant_dates():
+    times = pd.Series(np.array(["1066-10-14T09:30", "NaT", "1900-02-28", "9999-12-31"], "M8[s]"))
+    assert_allclose(ff.DateFeatures(PARTS).fit_transform(times.to_frame("when")), by_pandas(times))

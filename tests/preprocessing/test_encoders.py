@@ -164,6 +164,15 @@ def test_errors_name_the_column(encoder, message):
     assert not hasattr(encoder, "categories_")
 
 
+def test_pandas_extension_types():
+    assert ff.OrdinalEncoder().fit_transform(pd.DataFrame({"c": pd.arrays.SparseArray([5, 0])})).tolist() == [
+        [1],
+        [0],
+    ]
+    with pytest.raises(TypeError, match="column 'bins' holds"):
+        ff.OrdinalEncoder().fit(pd.DataFrame({"bins": pd.cut([1, 5, 9], 2)}))
+
+
 def test_too_many_categories():
     with pytest.raises(ValueError, match="more than 1,000,000 distinct values in column 'id'"):
         ff.OneHotEncoder().fit(pa.table({"id": np.arange(1_000_001)}))

@@ -161,10 +161,12 @@ def test_profile_of_other_sources(flights):
         ff.profile(iter([flights]))
 
 
-def test_names_stay_text_in_html():
-    frame = pd.DataFrame({"<script>": [1, 2]})
+def test_reports_print_whole_and_names_stay_text():
+    frame = pd.DataFrame(np.eye(70)).add_prefix("<script>\x1b[2J")
     for report in (ff.profile(frame), ff.TableVectorizer().fit(frame).report_):
         assert "<script>" not in report._repr_html_()
+        assert "\x1b" not in repr(report)
+        assert "..." not in repr(report)
 
 
 ESTIMATORS = [
