@@ -1,5 +1,6 @@
 """Arrow tables as records, and as numbers."""
 
+import contextlib
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -154,18 +155,22 @@ def as_numbers(source: Source) -> Source:
 def to_column(values: Any, name: Any) -> Any:
     """Convert one column of a frame or an array. NaN, NaT and None become null."""
     mask = None
-    if isinstance(values, np.ndarray):  # copied, since a stream may refill it
+    if isinstance(values, np.ndarray):  # numbers are copied, since a stream may refill them
         mask = np.ma.getmask(values) if np.ma.is_masked(values) else None
-        values = np.array(values, values.dtype.newbyteorder("="))
+        values = np.array(values, values.dtype.newbyteorder("="), copy=values.dtype != object or None)
     elif hasattr(getattr(values, "dtype", None), "fill_value"):  # sparse, in pandas
         values = values.to_numpy()
+    objects = getattr(values, "dtype", None) == np.dtype(object)
+    if objects and len(values) and isinstance(next(iter(values)), str):
+        with contextlib.suppress(pa.ArrowException):  # inferring the type takes as long as converting
+            return pa.array(values, pa.string(), from_pandas=True, mask=mask)
     try:
         column = pa.array(values, from_pandas=True, mask=mask)
     except (pa.ArrowException, OverflowError) as error:
         raise TypeError(
             f"Column {name!r} must hold values of one kind: each argument must be a string or a number ({error})."
         ) from None
-    if getattr(column.type, "tz", None) and getattr(values, "dtype", None) == np.dtype(object):
+    if getattr(column.type, "tz", None) and objects:
         return _with_own_offsets(column, values)
     return column
 
