@@ -1,5 +1,6 @@
 """pandas and polars frames and Arrow tables as sources."""
 
+import contextlib
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -114,8 +115,16 @@ class _NarwhalsTable(Table):
         super().__init__(frame.shape, FLOAT32 if single else FLOAT64, tuple(schema))
         self._frame = frame
         self._cast = nw.all().cast(nw.Float64) if stored & {nw.Boolean, nw.Decimal, nw.Int128} else None
+        self._buffers = None
+        if self.n_rows >= COLUMN_RUN and stored <= {nw.Float64, nw.Float32, nw.Int64, nw.Int32}:
+            with contextlib.suppress(ModuleNotFoundError):  # pyarrow is optional
+                from fastfeat.io._column_buffers import ColumnBuffers
+
+                self._buffers = ColumnBuffers.of_table(frame.to_arrow(), self.dtype)
 
     def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
+        if self._buffers and columns == ALL:
+            return self._buffers.read(rows)
         part = self._frame[rows] if columns == ALL else self._frame[rows, columns]
         return as_block((part if self._cast is None else part.select(self._cast)).to_numpy(), self.dtype)
 

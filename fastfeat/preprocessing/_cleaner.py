@@ -175,7 +175,7 @@ class Cleaner(Transformer):
                 y = y.filter(good) if hasattr(y, "to_arrow") or hasattr(y, "to_pylist") else y[good]
             return self._good_part(X, source, good, rule), y
 
-    def _good_part(self, X: Any, source: Source, good: NDArray[Any], rule: Any) -> Any:
+    def _good_part(self, X: Any, source: Source, good: NDArray[Any], rule: tuple[Any, Any]) -> Any:
         frame, named = None if is_streamed(X) else nw.from_native(X, pass_through=True), source.columns.names
         if isinstance(frame, nw.DataFrame):
             columns = list(self.get_feature_names_out()) if named else np.flatnonzero(self.support_)
@@ -190,7 +190,7 @@ class Cleaner(Transformer):
         )
         return in_container(self, rows, unwrapped(X))
 
-    def _write_good_rows(self, X: Any, target: str | None, rule: Any, out: Any) -> Any:
+    def _write_good_rows(self, X: Any, target: str | None, rule: tuple[Any, Any], out: Any) -> Any:
         from fastfeat.io._arrow import pa
 
         features = list(_check_feature_names_in(self, None))

@@ -203,7 +203,7 @@ class SimpleImputer(Transformer):
         Columns(len(kept) + len(flagged)).check(source.columns, type(self).__name__)
         names = list(_check_feature_names_in(self, None))
         if source.schema is None:
-            blank = self._marker if isinstance(self._marker, Real) else np.nan
+            blank = float(self._marker) if isinstance(self._marker, Real) else np.nan
             step = partial(_reopen_numbers, kept, flagged, blank)
             return transform_rows(
                 source, step, len(names), out, label="Inverse transform", names=lambda: names

@@ -67,7 +67,7 @@ class NumberRepair:
 
 
 class RecordRepair:
-    """The same for Arrow tables. A column whose fill is None can have no gaps, and one with NaN bounds is not bounded."""
+    """The same for Arrow tables. A fill of None refuses gaps, and bounds of NaN leave a column as it is."""
 
     def __init__(
         self,

@@ -50,7 +50,9 @@ class Bracketed:
         return Bracketed(self.room, self.n_values + other.n_values, counts, pieces)
 
     @classmethod
-    def of_block(cls, block: Block, _weights: Any, brackets: tuple[Any, ...], room: int) -> "Bracketed":
+    def of_block(
+        cls, block: Block, _weights: Any, brackets: tuple[Any, Any, Any, int], room: int
+    ) -> "Bracketed":
         columns, n_brackets = by_column(dense(block)).T, len(brackets[0])
         n_values, counts = np.empty(len(columns), np.int64), np.empty((5, n_brackets), np.int64)
         buffer = np.empty(columns.size // 4 + columns.shape[1] + _SPARE)
@@ -82,7 +84,7 @@ class Bracketed:
 
 
 def _joined(pieces: list[Piece]) -> Piece:
-    totals = np.sum([sizes for sizes, _ in pieces], axis=0, dtype=np.int32)
+    totals: Any = np.sum([sizes for sizes, _ in pieces], axis=0, dtype=np.int32)
     cursors, joined = totals.cumsum() - totals, np.empty(totals.sum())
     for sizes, values in pieces:
         append_runs(values, sizes, cursors, joined)

@@ -59,6 +59,20 @@ def store_between(_: Any, array: Any, index: Any, vector: VectorType, low: Any, 
 
 
 @intrinsic
+def where_bits(_: Any, bits: Any, then: VectorType, otherwise: VectorType) -> Any:
+    """Return `then` in the lanes of one register whose bits are set, from the lowest, and `otherwise` in the rest."""
+
+    def body(emit: Emitter, word: Value, first: Registers, second: Registers) -> Registers:
+        builder = emit.builder
+        mask = builder.bitcast(
+            builder.trunc(word, ir.IntType(then.lanes)), ir.VectorType(ir.IntType(1), then.lanes)
+        )
+        return [builder.select(mask, first[0], second[0])]
+
+    return operation(then, (bits, then, otherwise), body)
+
+
+@intrinsic
 def _lane_numbers(_: Any, like: VectorType) -> Any:
     return operation(like, (like,), lambda _emit, old: [old[0].type([*map(float, range(like.lanes))])])
 
