@@ -12,7 +12,16 @@ from fastfeat.linalg._centre import Centre
 from fastfeat.linalg._layout import copy_into, is_by_row
 from fastfeat_kernels.columns import map_columns
 
+FOLD = 32
 Values = NDArray[Any] | float  # one for each column, or one for all
+
+
+def folded(block: NDArray[Any]) -> NDArray[Any] | None:
+    """View each `FOLD` rows of a narrow, row-major block as one, which fills whole vectors. The rest are left out."""
+    n_rows, width = block.shape
+    if width > FOLD or n_rows < 32 * FOLD or not block.flags.c_contiguous:
+        return None
+    return block[: n_rows - n_rows % FOLD].reshape(-1, FOLD * width)
 
 
 class Columnwise:
@@ -72,12 +81,17 @@ class ColumnMap(Columnwise):
 
     def __call__(self, block: Block, out: NDArray[Any]) -> None:
         block = dense(block)
+        if out.flags.c_contiguous and (long := folded(block)) is not None:
+            done, rules = long.size // self.width, np.tile(self._rules[:, : self.width], FOLD)
+            self._map(long, rules, out[:done].reshape(long.shape))
+            block, out = block[done:], out[done:]
+        self._map(block, self._rules, out)
+
+    def _map(self, block: NDArray[Any], rules: NDArray[Any], out: NDArray[Any]) -> None:
         by_row = is_by_row(block)
         result = out if is_by_row(out) == by_row else np.empty(out.shape, out.dtype, "C" if by_row else "F")
         lines, written = (block, result) if by_row else (block.T, result.T)
-        if not map_columns(
-            lines, self._rules, not by_row, self._edits, float(np.finfo(out.dtype).max), written
-        ):
+        if not map_columns(lines, rules, not by_row, self._edits, float(np.finfo(out.dtype).max), written):
             raise NotFiniteError(missing_allowed=True)
         if result is not out:
             copy_into(out, result)

@@ -115,8 +115,10 @@ class SimpleImputer(Transformer):
             values, counts = self._solve(summary, source)
         n_rows = (rows.n_rows or 0) + (before[1] if before else 0)
         self._seen = None if summary is None else (summary, n_rows)
-        if not (self.keep_empty_features and self.strategy == "constant"):
-            values[counts == 0] = 0 if self.keep_empty_features else np.nan
+        if not self.keep_empty_features:
+            values[counts == 0] = np.nan
+        elif self.strategy != "constant" or self.fill_value is None:
+            values[counts == 0] = _default_fills(source)[counts == 0]
         self.statistics_, self.indicator_ = values, None
         if self.add_indicator:
             from sklearn.impute import MissingIndicator  # slow to import
@@ -153,9 +155,13 @@ class SimpleImputer(Transformer):
         if self.strategy == "most_frequent":
             modes = np.array(list(map(mode_of, summary.columns)), object if source.schema else np.float64)
             return modes, np.array([levels.n_present for levels in summary.columns])
-        choices = (0, "missing_value") if self.fill_value is None else (self.fill_value,)
-        fills = [next((fill for fill in choices if suits(fill, kind)), None) for kind in source.schema.types]
-        return np.where(summary == 0, np.array(choices[:1], object), np.array(fills, object)), summary
+        fills = (
+            _default_fills(source)
+            if self.fill_value is None
+            else np.full(len(summary), self.fill_value, object)
+        )
+        fills[(summary > 0) & ~np.array(list(map(suits, fills, source.schema.types)))] = None
+        return fills, summary
 
     def _call_strategy(self, source: Source) -> tuple[NDArray[Any], NDArray[Any]]:
         rows = load_rows(source, why="A callable strategy", way_out="Name a strategy instead")
@@ -219,6 +225,14 @@ class SimpleImputer(Transformer):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _default_fills(source: Source) -> NDArray[Any]:
+    if source.schema is None:
+        return np.zeros(source.columns.width)
+    from fastfeat.preprocessing._gaps import suits
+
+    return np.array(["missing_value" if suits("", kind) else 0 for kind in source.schema.types], object)
 
 
 def _reopen_numbers(kept: Any, flagged: Any, blank: float, block: Block, out: NDArray[Any]) -> None:

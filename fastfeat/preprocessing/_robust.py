@@ -8,7 +8,7 @@ import numpy as np
 from fastfeat.io._source import FLOAT64, Source
 from fastfeat.linalg._centre import Centre
 from fastfeat.linalg._column_map import ColumnMap
-from fastfeat.preprocessing._scaler import Scaler, usable_spread
+from fastfeat.preprocessing._scaler import Scaler, distance, usable_spread
 from fastfeat.stats._quantiles import quantiles
 
 
@@ -80,7 +80,7 @@ class RobustScaler(Scaler):
         if self.with_scaling:
             low, high = found.values[-2:]
             normal = np.diff([NormalDist().inv_cdf(end) for end in ends]) if self.unit_variance else 1
-            self.scale_ = usable_spread(high - low, low) / normal
+            self.scale_ = usable_spread(distance(low, high, source), low) / normal
 
     def _block_transform(self) -> ColumnMap:
         width = self.n_features_in_

@@ -58,6 +58,15 @@ class Scaler(ColumnStep):
         return tags
 
 
+def distance(low: NDArray[Any], high: NDArray[Any], source: Source) -> NDArray[Any]:
+    with np.errstate(over="ignore"):
+        spread = high - low
+    if np.isinf(spread).any():
+        label = source.columns.label(int(np.isinf(spread).argmax()))
+        raise ValueError(f"The values of {label} are so large that their range overflows. Rescale them.")
+    return spread
+
+
 def usable_spread(spread: NDArray[Any], level: NDArray[Any]) -> NDArray[Any]:
     """Return 1 in place of a spread that is no more than the rounding of its column's level."""
     return np.where(spread > np.maximum(np.finfo(np.float64).eps * np.abs(level), 1e-307), spread, 1.0)

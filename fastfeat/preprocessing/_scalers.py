@@ -3,12 +3,13 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastfeat._passes import open_weights
-from fastfeat.io._source import FLOAT64, Source
+from fastfeat.io._source import FLOAT64, Block, Source
 from fastfeat.linalg._centre import Centre
 from fastfeat.linalg._column_map import ColumnMap
-from fastfeat.preprocessing._scaler import Scaler, usable_spread
+from fastfeat.preprocessing._scaler import Scaler, distance, usable_spread
 from fastfeat.stats._columns import ColumnMoments, finite_squares
 
 
@@ -88,6 +89,13 @@ class StandardScaler(_ByMoments):
 
     def _solve(self, source: Source) -> None:
         moments = finite_squares(self._moments, source)
+        if self.with_std and moments.low is not None:
+            spread = distance(moments.low, moments.high, source)
+            if (tiny := (spread > 0) & (spread < 1e-150)).any():
+                label = source.columns.label(int(tiny.argmax()))
+                raise ValueError(
+                    f"The values of {label} are so small that their variance underflows. Rescale them."
+                )
         counts, (coarse, fine) = moments.counts, moments.centre.split(FLOAT64)
         self._exact_mean = Centre(np.where(counts > 0, coarse, np.nan), fine)
         self.mean_ = self._exact_mean.coarse.copy() if self.with_mean or self.with_std else None
@@ -101,6 +109,18 @@ class StandardScaler(_ByMoments):
         return ColumnMap(
             self.n_features_in_, centre, 1 / np.asarray(self.scale_, FLOAT64) if self.with_std else 1.0
         )
+
+
+class _ClippedMap(ColumnMap):
+    """Bounds the result, since a bound on the input could be rounded past the end of the range."""
+
+    def __init__(self, ends: tuple[float, float], *rules: Any) -> None:
+        super().__init__(*rules)
+        self._ends = ends
+
+    def __call__(self, block: Block, out: NDArray[Any]) -> None:
+        super().__call__(block, out)
+        out.clip(*self._ends, out=out)
 
 
 class MinMaxScaler(_ByMoments):
@@ -152,14 +172,14 @@ class MinMaxScaler(_ByMoments):
             self._moments.low,
             self._moments.high,
         )
-        self.data_range_ = self.data_max_ - self.data_min_
+        self.data_range_ = distance(self.data_min_, self.data_max_, source)
         self.scale_ = (high - low) / usable_spread(self.data_range_, self.data_min_)
         self.min_ = low - self.data_min_ * self.scale_
 
     def _block_transform(self) -> ColumnMap:
         start, (low, high) = self.data_min_, self.feature_range
-        bounds = (start, start + (high - low) / self.scale_) if self.clip else None
-        return ColumnMap(len(start), Centre(start, np.zeros_like(start)), self.scale_, low, bounds=bounds)
+        rules = len(start), Centre(start, np.zeros_like(start)), self.scale_, low
+        return _ClippedMap((low, high), *rules) if self.clip else ColumnMap(*rules)
 
 
 class MaxAbsScaler(_ByMoments):

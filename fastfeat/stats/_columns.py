@@ -12,6 +12,7 @@ from fastfeat.exceptions import NotFiniteError
 from fastfeat.io._source import FLOAT64, Block, Source
 from fastfeat.io._targets import as_quantity
 from fastfeat.linalg._centre import Centre, centre_sparse
+from fastfeat.linalg._column_map import FOLD, folded
 from fastfeat.linalg._layout import is_by_row
 from fastfeat_kernels.columns import add_moments_of_columns, add_moments_of_rows
 from fastfeat_kernels.target import VECTOR_BYTES
@@ -79,7 +80,8 @@ class ColumnMoments:
 
 def _middle_row(block: NDArray[Any]) -> NDArray[Any]:
     """Return the median of a few rows, skipping what is missing."""
-    sample = block[:: -(-len(block) // _SAMPLE_ROWS) | 1].astype(FLOAT64)
+    n_rows = min(_SAMPLE_ROWS, len(block) // 128 + 3)  # or sorting would take longer than the sums
+    sample = block[:: -(-len(block) // n_rows) | 1].astype(FLOAT64)
     sample.sort(axis=0)
     middle = sample[(sample == sample).sum(axis=0) // 2, np.arange(block.shape[1])]
     return np.where(np.isfinite(middle), middle, 0)
@@ -88,6 +90,10 @@ def _middle_row(block: NDArray[Any]) -> NDArray[Any]:
 def shifted_sums(block: NDArray[Any], shift: NDArray[Any], weights: Weights) -> NDArray[Any]:
     """Return the weight, sum and squares of each column's finite values minus `shift`, and its two extremes."""
     width, lanes = block.shape[1], VECTOR_BYTES // 8
+    if weights is None and (long := folded(block)) is not None:
+        most = shifted_sums(long, np.tile(shift, FOLD), _NO_WEIGHTS).reshape(5, FOLD, width)
+        rest = shifted_sums(block[long.size // width :], shift, None)
+        return _reduced(np.concatenate([most, rest[:, None]], axis=1).mT)
     weights = _NO_WEIGHTS if weights is None else np.ascontiguousarray(weights)
     by_row = is_by_row(block)
     sums, padded = (
@@ -99,7 +105,10 @@ def shifted_sums(block: NDArray[Any], shift: NDArray[Any], weights: Weights) -> 
         add_moments_of_rows(block, padded, weights, sums)
         return sums[:, :width]
     add_moments_of_columns(block.T, padded, weights, sums)
-    sums = sums.reshape(5, width, lanes)
+    return _reduced(sums.reshape(5, width, lanes))
+
+
+def _reduced(sums: NDArray[Any]) -> NDArray[Any]:
     with np.errstate(all="ignore"):
         return np.array([*sums[:3].sum(axis=2), sums[3].min(axis=1), sums[4].max(axis=1)])
 

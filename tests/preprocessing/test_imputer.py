@@ -99,6 +99,13 @@ def test_constants():
         imputer.transform(frame)
 
 
+@pytest.mark.parametrize("strategy", ["constant", "most_frequent"])
+def test_an_empty_text_column_stays_text(strategy):
+    frame = pd.DataFrame({"text": pd.array([None, None, "a"], "string")})
+    imputer = ff.SimpleImputer(strategy=strategy, keep_empty_features=True).fit(frame[:2])
+    assert imputer.transform(frame).ravel().tolist() == ["missing_value", "missing_value", "a"]
+
+
 def test_too_many_values_for_a_mode(random):
     with ff.config_context(memory_limit=1 << 20), pytest.raises(MemoryError, match="values in column 0"):
         ff.SimpleImputer(strategy="most_frequent").fit(random.random((50_000, 1)))

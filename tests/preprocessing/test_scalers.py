@@ -92,7 +92,10 @@ def test_weights_repeat_rows(random):
 
 def test_clipping_gives_the_very_ends(random):
     X = random.normal(size=(50, 200))
-    for scaler, ends in [(ff.MinMaxScaler(clip=True), (0, 1)), (ff.MaxAbsScaler(clip=True), (-1, 1))]:
+    for scaler, ends in [
+        (ff.MinMaxScaler((-3, 7), clip=True), (-3, 7)),
+        (ff.MaxAbsScaler(clip=True), (-1, 1)),
+    ]:
         result = scaler.fit(X).transform(9 * X)
         assert (result.min(), result.max()) == ends
 
@@ -108,6 +111,24 @@ def test_a_result_too_large_for_float32_is_refused():
     scaler = ff.StandardScaler().fit(np.array([[0], [1e-30]], "f"))
     with pytest.raises(ValueError, match="overflows"):
         scaler.transform(np.array([[1e30]], "f"))
+
+
+@pytest.mark.parametrize(
+    ("name", "size"), [("StandardScaler", 1e-170), ("StandardScaler", 1e170), ("MinMaxScaler", 1e308)]
+)
+def test_a_spread_outside_the_range_of_floats_is_named(name, size):
+    with pytest.raises(ValueError, match="column 1 are so"):
+        getattr(ff, name)().fit([[0, -size], [1, size]])
+
+
+@pytest.mark.parametrize("shape", [(1024, 1), (1055, 3), (2001, 32), (40, 1001)])
+def test_narrow_and_wide_tables(shape, random):
+    X = random.normal(size=shape) + np.arange(shape[1])
+    X[-1, 0], X[5, -1] = 99, np.nan
+    for name in ONE_PASS:
+        assert_allclose(
+            *(getattr(library, name)().fit_transform(X) for library in (ff, preprocessing)), atol=1e-11
+        )
 
 
 def test_a_long_iterator_gives_an_announced_estimate(random):
