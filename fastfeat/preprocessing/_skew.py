@@ -40,9 +40,9 @@ _FUNCTIONS = {
 class _SkewMap:
     any_layout = True
 
-    def __init__(self, methods: NDArray[Any], curves: Curves, inverse: bool = False) -> None:
+    def __init__(self, methods: NDArray[Any], rules: NDArray[Any], inverse: bool = False) -> None:
         self.width, self._inverse = len(methods), inverse
-        self._powers = PowerMap(curves.textbook().rules(), np.flatnonzero(methods == "yeo-johnson"))
+        self._powers = PowerMap(rules, np.flatnonzero(methods == "yeo-johnson"))
         self._others = [(column, name) for column, name in enumerate(methods) if name in _FUNCTIONS]
 
     def __call__(self, block: Block, out: NDArray[Any]) -> None:
@@ -70,7 +70,7 @@ class SkewTransformer(ColumnStep):
     """Apply to each column whichever leaves the least skew: nothing, a square root, a logarithm or Yeo-Johnson.
 
     A root or a logarithm is tried only on a column without negative values, and the logarithm of one that has
-    zeros is log(1 + x). The result is not standardised.
+    zeros is log(1 + x). Only Yeo-Johnson is standardised, since its power of a year can reach 1e150.
 
     Parameters
     ----------
@@ -101,7 +101,9 @@ class SkewTransformer(ColumnStep):
     def _fit(self, source: Source) -> None:
         require_many_passes(source, "SkewTransformer")
         moments = ColumnMoments.of_source(source)
-        curves = checked(fit_powers(source, moments, 1.0, textbook=True), source).curves
+        curves, self._mean, self._deviation, *_ = checked(
+            fit_powers(source, moments, 1.0, textbook=False), source
+        )
         varies, has_zeros = moments.low < moments.high, moments.low <= 0
         rootable, ones = varies & (moments.low >= 0), np.ones(len(varies))
         origins = np.where(rootable, np.where(curves.origins > 0, curves.origins, moments.high), 1)
@@ -121,11 +123,12 @@ class SkewTransformer(ColumnStep):
         self._curves, self.lambdas_ = curves, curves.lambdas.copy()
         self.skew_before_, self.skew_after_ = skews[0], skews[best, np.arange(len(best))]
 
-    def _block_transform(self) -> _SkewMap:
-        return _SkewMap(self.methods_, self._curves.at(self.lambdas_))
+    def _block_transform(self, inverse: bool = False) -> _SkewMap:
+        rules = self._curves.at(self.lambdas_).rules(self._mean, self._deviation)
+        return _SkewMap(self.methods_, rules, inverse)
 
     def inverse_transform(self, X: Any, out: Any = None) -> Any:
         """Undo the transform of any source. A value that it cannot give is refused."""
         source = self._open_result(X)
-        step = _SkewMap(self.methods_, self._curves.at(self.lambdas_), inverse=True)
+        step = self._block_transform(inverse=True)
         return self._undo(source, step, out, INVERSE_BYTES * step.width)

@@ -101,8 +101,12 @@ def test_the_least_skew_is_chosen(data, request):
     assert_allclose(transformer.skew_before_, stats.skew(X, nan_policy="omit"), atol=1e-8)
     assert_allclose(transformer.skew_after_, stats.skew(result, nan_policy="omit"), atol=1e-5)
     assert_allclose(transformer.inverse_transform(result), X, rtol=1e-4, atol=1e-8)
+    assert np.nanmax(np.abs(result[:, transformer.methods_ == "yeo-johnson"])) < 100
     for column, power, skew in zip(X.T, transformer.lambdas_, transformer.skew_after_, strict=True):
         x = column[column == column]
-        rivals = [x, stats.yeojohnson(x, power)]
+        rivals = [
+            x,
+            stats.boxcox((x + 1) / np.mean(x + 1), power) if x.min() >= 0 else stats.yeojohnson(x, power),
+        ]
         rivals += [np.sqrt(x), np.log(x + (x.min() == 0))] if x.min() >= 0 else []
         assert abs(skew) <= min(abs(stats.skew(rival)) for rival in rivals) + 1e-5
