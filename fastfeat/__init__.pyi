@@ -52,7 +52,23 @@ from .image import ConvFeatures
 from .io import scan
 from .persistence import load, save
 from .pipeline import Pipeline, make_pipeline, resumable_fit
-from .preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
+from .preprocessing import (
+    Cleaner,
+    DateFeatures,
+    MaxAbsScaler,
+    MinMaxScaler,
+    Normalizer,
+    OneHotEncoder,
+    OrdinalEncoder,
+    OutlierClipper,
+    PowerTransformer,
+    RobustScaler,
+    SimpleImputer,
+    SkewTransformer,
+    StandardScaler,
+    TableVectorizer,
+    profile,
+)
 from .stats import Moments, correlation, covariance
 
 __version__: str
@@ -62,8 +78,10 @@ __all__ = [
     "PCA",
     "RFE",
     "BestSubsetSelector",
+    "Cleaner",
     "ConvFeatures",
     "CorrelationFilter",
+    "DateFeatures",
     "FastICA",
     "GaussianRandomProjection",
     "HadamardRandomProjection",
@@ -75,13 +93,22 @@ __all__ = [
     "MinMaxScaler",
     "MiniBatchDictionaryLearning",
     "Moments",
+    "Normalizer",
+    "OneHotEncoder",
+    "OrdinalEncoder",
+    "OutlierClipper",
     "Pipeline",
+    "PowerTransformer",
+    "RobustScaler",
     "SelectKBest",
     "SelectPercentile",
     "SequentialFeatureSelector",
+    "SimpleImputer",
+    "SkewTransformer",
     "SparseCoder",
     "SparseRandomProjection",
     "StandardScaler",
+    "TableVectorizer",
     "VarianceThreshold",
     "Whitening",
     "augment",
@@ -108,6 +135,7 @@ __all__ = [
     "pipeline",
     "plot",
     "preprocessing",
+    "profile",
     "r_regression",
     "resumable_fit",
     "save",

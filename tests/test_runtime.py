@@ -111,3 +111,12 @@ def test_progress(monkeypatch, capsys, setting, terminal, delay, shown):
     with ff.config_context(progress=setting):
         ff.covariance(ff.scan(np.eye(9), block_rows=2))
     assert ("Moments" in capsys.readouterr().err) == shown
+
+
+def test_a_large_result_is_not_reused_while_any_view_of_it_lives():
+    X = np.ones((300_000, 10))
+    scaler = ff.MaxAbsScaler().fit(X)
+    view = scaler.transform(X)[5:].T
+    for factor in (2, 3):
+        assert (scaler.transform(factor * X) == factor).all()
+    assert (view == 1).all()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat._buffers import round_up
+from fastfeat._buffers import new_result, round_up
 from fastfeat._config import memory_limit, require_memory
 from fastfeat._progress import Progress
 from fastfeat._threads import map_ordered, run_all
@@ -66,9 +66,7 @@ def slide(image: Any, channel_axis: int | None, dtype: Any, out: Any, planner: P
         remembered = None
     plan, bands = remembered or _plan.__wrapped__(*key)
     if bands and out is None and pictures is image and image.flags.c_contiguous and image.flags.aligned:
-        if plan.n_bytes > _UNCHECKED_BYTES:
-            _require_room(plan)
-        result = np.empty(plan.shape, plan.dtype)
+        result = _new_result(plan) if plan.n_bytes > _UNCHECKED_BYTES else np.empty(plan.shape, plan.dtype)
         source, target = image.reshape(plan.in_shape), result.reshape(plan.out_shape)
         if len(bands) == 1:
             plan.run(source, plan.rows, target, 0)
@@ -91,8 +89,9 @@ def _plan(
     return plan, _bands(plan) if plain and plan.seconds < _LONGEST_TASK_SECONDS else []
 
 
-def _require_room(plan: Plan) -> None:
+def _new_result(plan: Plan) -> NDArray[Any]:
     require_memory(plan.n_bytes, "The result", "Stream it to a file with out=")
+    return new_result(plan.shape, plan.dtype)
 
 
 def apply(plan: Plan, pictures: Pictures, out: Any) -> Any:
@@ -105,8 +104,7 @@ def apply(plan: Plan, pictures: Pictures, out: Any) -> Any:
             )
         return np.load(path, mmap_mode="r")
     if out is None:
-        _require_room(plan)
-        out = np.empty(plan.shape, plan.dtype)
+        out = _new_result(plan)
     elif not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a .npy path or a NumPy array; got {type(out).__name__}.")
     elif out.shape != plan.shape:

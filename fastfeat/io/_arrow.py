@@ -1,5 +1,6 @@
 """Arrow tables as records, and as numbers."""
 
+import contextlib
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -57,7 +58,7 @@ def value_type(kind: Any) -> Any:
 
 def plain(column: Any) -> Any:
     """Return a column in one piece, without a dictionary or views."""
-    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    column = _in_one_piece(column)
     if value_type(column.type) == pa.string_view():
         return plain(column.cast(pa.large_string())) if column.type == pa.string_view() else decoded(column)
     return decoded(column) if pa.types.is_dictionary(column.type) else column
@@ -65,6 +66,36 @@ def plain(column: Any) -> Any:
 
 def decoded(column: Any) -> Any:
     return plain(column.dictionary).take(column.indices)
+
+
+def factorized(column: Any) -> tuple[Any, NDArray[Any]]:
+    """Return some values, and each row's int32 position among them, so that slow work is done once a value.
+
+    Every missing cell, NaN included, points at a null. The values of a dictionary may repeat or be unused.
+    """
+    column = _in_one_piece(column)
+    if column.type == pa.null():
+        return pa.nulls(1), np.zeros(len(column), np.int32)
+    if not pa.types.is_dictionary(column.type):
+        column = column.cast(pa.float32()) if column.type == pa.float16() else plain(column)
+        column = column.dictionary_encode(null_encoding="encode")
+    values, codes = plain(column.dictionary), column.indices.cast(pa.int32())
+    if codes.null_count:
+        values, codes = pa.concat_arrays([values, pa.nulls(1, values.type)]), codes.fill_null(len(values))
+    if pa.types.is_decimal(values.type):
+        values = values.cast(pa.float64())
+    if pa.types.is_floating(values.type):  # adding 0 turns -0 into 0
+        values = pa.array(values.to_numpy(zero_copy_only=False) + 0, from_pandas=True)
+    return values, codes.to_numpy()
+
+
+def _in_one_piece(column: Any) -> Any:
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    try:
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    except pa.ArrowException:  # dictionaries that hold nulls or views cannot be unified
+        return pa.chunked_array(map(plain, column.chunks)).combine_chunks()
 
 
 def floats(column: Any) -> NDArray[Any]:
@@ -123,15 +154,35 @@ def as_numbers(source: Source) -> Source:
 
 def to_column(values: Any, name: Any) -> Any:
     """Convert one column of a frame or an array. NaN, NaT and None become null."""
+    mask = None
+    if isinstance(values, np.ndarray):  # numbers are copied, since a stream may refill them
+        mask = np.ma.getmask(values) if np.ma.is_masked(values) else None
+        values = np.array(values, values.dtype.newbyteorder("="), copy=values.dtype != object or None)
+    elif hasattr(getattr(values, "dtype", None), "fill_value"):  # sparse, in pandas
+        values = values.to_numpy()
+    objects = getattr(values, "dtype", None) == np.dtype(object)
+    if objects and len(values) and isinstance(next(iter(values)), str):
+        with contextlib.suppress(pa.ArrowException):  # inferring the type takes as long as converting
+            return pa.array(values, pa.string(), from_pandas=True, mask=mask)
     try:
-        if isinstance(values, np.ndarray):  # copied, since a stream may refill it
-            mask = np.ma.getmask(values) if np.ma.is_masked(values) else None
-            return pa.array(np.array(values, values.dtype.newbyteorder("=")), from_pandas=True, mask=mask)
-        return pa.array(values, from_pandas=True)
+        column = pa.array(values, from_pandas=True, mask=mask)
     except (pa.ArrowException, OverflowError) as error:
         raise TypeError(
             f"Column {name!r} must hold values of one kind: each argument must be a string or a number ({error})."
         ) from None
+    if getattr(column.type, "tz", None) and objects:
+        return _with_own_offsets(column, values)
+    return column
+
+
+def _with_own_offsets(column: Any, times: Any) -> Any:
+    """Return times of several zones as text, since Arrow has moved them all to the zone of the first."""
+    known = [
+        time if present else None for time, present in zip(times, column.is_valid().to_pylist(), strict=True)
+    ]
+    if len({str(time.tzinfo) for time in known if time}) == 1:
+        return column
+    return pa.array([time and time.isoformat() for time in known])
 
 
 def open_in_memory(data: Any, wanted: Wanted) -> "ArrowTable":

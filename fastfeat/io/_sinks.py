@@ -9,6 +9,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastfeat._buffers import new_result
 from fastfeat._config import require_memory
 from fastfeat.io._atomic import atomic_file, writable_path
 from fastfeat.io._npy import NpyWriter
@@ -139,9 +140,7 @@ def write_to(out: Any, source: Source, output: Output, produce: Callable[[Sink],
     sink = Sink(width, dtype)
     if out is None and source.n_rows is not None:
         sink.reserve(source.n_rows)
-        out = np.empty(
-            (source.n_rows, width), dtype, "F" if output.any_layout and source.column_major else "C"
-        )
+        out = new_result((source.n_rows, width), dtype, output.any_layout and source.column_major)
     if out is not None:
         if out.shape[1:] != (width,) or source.n_rows not in (None, out.shape[0]):
             raise ValueError(f"out must have shape ({source.n_rows or 'n_rows'}, {width}); got {out.shape}.")
