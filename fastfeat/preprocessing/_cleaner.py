@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_feature_names_in
 
-from fastfeat._base import Transformer
+from fastfeat._base import Transformer, unchanged_on_error
 from fastfeat._passes import check_same_length, load_rows, require_many_passes, summarize, write_rows
 from fastfeat._results import BlockMap, in_container
 from fastfeat.io._arrays import is_sparse
@@ -160,7 +160,7 @@ class Cleaner(Transformer):
             raise ValueError(
                 "out must be a Parquet, Arrow or CSV path, and y then None or the name of a column."
             )
-        with self._unchanged_on_error():
+        with unchanged_on_error(self):
             source, target = open_with_target(X, y if name else None, self._wanted(False))
             self.fit(source)
             rule = self.support_, np.array([self.lower_, self.upper_])
