@@ -5,7 +5,7 @@ BASE ?= HEAD~1
 # These pin OpenBLAS to an older CPU's kernels, which would distort a benchmark.
 ASV := cd asv_bench && env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/asv
 
-.PHONY: demo test lint test-kernels test-wheel bench-quick bench-compare bench-peers
+.PHONY: demo test lint test-kernels test-install examples api bench-quick bench-compare bench-peers bench-survey
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/photo_patches.py
@@ -23,14 +23,24 @@ lint: $(VENV)/.check
 test-kernels: $(VENV)/.test
 	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -q tests/kernels
 	FASTFEAT_VECTOR_BYTES=32 $(BIN)/python -m pytest -q tests/kernels --ignore tests/kernels/test_cache.py
+	FASTFEAT_VECTOR_BYTES=64 $(BIN)/python -m pytest -q tests/kernels --ignore tests/kernels/test_cache.py
 	NUMBA_CPU_NAME=generic $(BIN)/python -m pytest -q tests/kernels --ignore tests/kernels/test_cache.py
 
-# The built wheel, with only its own dependencies, away from the checkout.
-test-wheel: $(VENV)/.check
+# Away from the checkout: the built wheel with only its own dependencies, then the last commit with every extra.
+test-install: $(VENV)/.check
 	set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; \
 	$(BIN)/python -m build -q --outdir "$$folder"; \
-	cp examples/quick_start.py "$$folder"; cd "$$folder"; \
-	$(BIN)/python -m venv env; env/bin/pip install -q ./*.whl; env/bin/python quick_start.py
+	cp examples/quick_start.py examples/table_to_features.py "$$folder"; cd "$$folder"; \
+	$(PYTHON) -m venv env; env/bin/pip install -q ./*.whl; env/bin/python quick_start.py; \
+	env/bin/pip uninstall -qy fastfeat; env/bin/pip install -q "fastfeat[all] @ git+file://$(CURDIR)"; \
+	env/bin/python table_to_features.py
+
+examples: $(VENV)/.test
+	set -e; for example in $(filter-out %/photo_patches.py,$(wildcard examples/*.py)); do \
+	echo $$example; MPLBACKEND=agg $(BIN)/python $$example; done
+
+api: $(VENV)/.test
+	$(BIN)/python docs/generate_api.py
 
 bench-quick: $(VENV)/.check $(VENV)/.test
 	$(ASV) machine --yes > /dev/null
@@ -42,6 +52,9 @@ bench-compare: $(VENV)/.check
 
 bench-peers: $(VENV)/.peers
 	$(BIN)/python asv_bench/peers.py '$(ONLY)'
+
+bench-survey: $(VENV)/.test
+	$(BIN)/python asv_bench/survey.py '$(ONLY)'
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
