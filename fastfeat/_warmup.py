@@ -1,33 +1,75 @@
 """Compiling ahead of the first real call."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat import image
-from fastfeat.decomposition import PCA
-from fastfeat.linalg import top_eigenpairs
+import fastfeat as ff
 
 
-def warmup() -> None:
+def warmup(*areas: str) -> None:
     """Compile the kernels now, or load them from the disk cache, so that later calls do not wait.
 
-    It covers every table, and pictures of uint8, float32 and float64 with their default results or uint8 to
-    uint8. Call it while building a container or starting a server.
+    It covers the default settings, on dense tables and pictures of float32, float64 and uint8, for which all
+    other dtypes are converted. Call it while building a container or starting a server.
+
+    Parameters
+    ----------
+    *areas : {"decomposition", "feature_selection", "preprocessing", "image", "augment"}
+        By default all of them, which takes a minute or two with an empty cache.
     """
-    rows = np.random.default_rng(0).integers(0, 255, (32, 4))
-    for dtype in (np.float32, np.float64, np.uint8):
-        X = rows.astype(dtype)
-        PCA(2).fit(X)
-        PCA(2).fit(X, sample_weight=np.ones(len(X)))._block_transform().apply(X)
-        PCA(2).fit(X).transform(X)
-        _warm_images(np.tile(X, (4, 32)))
+    if unknown := set(areas).difference(_AREAS):
+        raise ValueError(f"There is no area {min(unknown)!r}; the areas are {', '.join(_AREAS)}.")
+    rows = np.random.default_rng(0).integers(0, 255, (60, 4))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about these made-up rows
+        for dtype in (np.float32, np.float64, np.uint8):
+            for area in areas or _AREAS:
+                _AREAS[area](rows.astype(dtype), np.arange(len(rows)) % 3)
+
+
+def _fit_and_transform(X: NDArray[Any], y: NDArray[Any], *models: Any) -> None:
+    for model in models:
+        for layout in (X, np.asfortranarray(X)):
+            model.fit(layout, y).transform(layout)
+
+
+def _decomposition(X: NDArray[Any], y: NDArray[Any]) -> None:
+    ff.PCA(2).fit(X, sample_weight=np.ones(len(X)))._block_transform().apply(X)
     for method in ("power", "krylov"):
-        top_eigenpairs(np.eye(2), 1, method)
+        ff.linalg.top_eigenpairs(np.eye(2), 1, method)
+    _fit_and_transform(X, y, ff.PCA(2), ff.LinearDiscriminantAnalysis(), ff.FastICA(max_iter=1))
+    _fit_and_transform(X, y, ff.SparseRandomProjection(8, density=0.1), ff.HadamardRandomProjection(2))
+    _fit_and_transform(X, y, ff.MiniBatchDictionaryLearning(3, max_iter=1))
 
 
-def _warm_images(picture: NDArray[Any]) -> None:
+def _feature_selection(X: NDArray[Any], y: NDArray[Any]) -> None:
+    from sklearn.linear_model import LinearRegression, LogisticRegression
+    from sklearn.naive_bayes import GaussianNB
+    from sklearn.neighbors import KNeighborsClassifier
+
+    for score in (ff.f_classif, ff.f_regression, ff.mutual_info_classif, ff.mutual_info_regression):
+        _fit_and_transform(X, y, ff.SelectKBest(score, k=1))
+    _fit_and_transform(X, y, ff.CorrelationFilter(), ff.LassoSelector(task="regression"))
+    ff.BestSubsetSelector(LinearRegression(), criterion="bic").fit(X, y)
+    classifiers = ff.LinearDiscriminantAnalysis(), GaussianNB(), KNeighborsClassifier(), LogisticRegression()
+    for model in (LinearRegression(), *classifiers):
+        ff.SequentialFeatureSelector(model, n_features_to_select=2, cv=2).fit(X, y)
+
+
+def _preprocessing(X: NDArray[Any], y: NDArray[Any]) -> None:
+    long = np.resize(X, (20_000, 4)) + np.arange(20_000).astype(X.dtype)[:, None]
+    _fit_and_transform(long, y, ff.RobustScaler())
+    _fit_and_transform(
+        X, y, ff.StandardScaler(), ff.Normalizer(), ff.SkewTransformer(), ff.PowerTransformer()
+    )
+    _fit_and_transform(X, y, ff.SimpleImputer(), ff.Cleaner())
+
+
+def _image(X: NDArray[Any], _y: NDArray[Any]) -> None:
+    image, picture = ff.image, np.tile(X, (2, 32))
     for dtype in (None, picture.dtype):
         for size, stride in [(3, 1), (3, 2), (31, 1)]:
             image.correlate2d(picture, np.eye(size), stride=stride, dtype=dtype)
@@ -35,3 +77,13 @@ def _warm_images(picture: NDArray[Any]) -> None:
             image.box_blur(picture, size, dtype=dtype)
     image.max_pool2d(picture, 2, return_indices=True)
     image.min_pool2d(picture, 2)
+
+
+def _augment(X: NDArray[Any], _y: NDArray[Any]) -> None:
+    for elastic in (0, 1):
+        ff.augment.Distort(rotate=5, elastic=elastic)(np.tile(X, (2, 1, 8)))
+
+
+_AREAS = {
+    area.__name__[1:]: area for area in (_decomposition, _feature_selection, _preprocessing, _image, _augment)
+}

@@ -13,6 +13,7 @@ from sklearn.base import clone
 
 import fastfeat as ff
 from fastfeat.io._dask import DaskSource
+from tests import models
 from tests.tables import FEATURES, chain, labelled
 
 FRAME = labelled()
@@ -50,6 +51,20 @@ def test_array(chunks):
         assert_allclose(result.compute(), clone(model).fit_transform(X, FRAME.kind), atol=1e-7)
     weights = np.arange(3000) % 3
     assert_allclose(ff.covariance(rows, sample_weight=weights), np.cov(X.T, fweights=weights), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", sorted(set(models.MODELS) - {"MiniBatchDictionaryLearning"}))
+def test_every_model(name):
+    rows, model = da.from_array(models.X, (100, 9)), clone(models.MODELS[name])
+    result = model.fit(rows, models.Y).transform(rows).compute()
+    assert_allclose(result, clone(model).fit_transform(models.X, models.Y), atol=1e-7)
+
+
+def test_a_messy_frame():
+    frame = FRAME.assign(day=["09/08/2019"] * 2999 + ["25/08/2019"], c0=FRAME.c0.where(FRAME.c1 > 1e4))
+    model = ff.make_pipeline(ff.Cleaner(max_bad=0.9), ff.TableVectorizer())
+    lazy = model.fit_transform(dd.from_pandas(frame, npartitions=4))
+    assert_allclose(lazy.compute(), clone(model).fit_transform(frame))
 
 
 def test_frame():

@@ -31,6 +31,8 @@ for dtype in "fdBi?":
         X = (np.random.default_rng(0).random(shape) * 2).astype(int).astype(dtype, order="F")
         for model in ff.PCA(2), ff.PCA(2, standardize=True, whiten=True), ff.IncrementalPCA(2):
             model.inverse_transform(model.fit_transform(X))
+        for model in ff.RobustScaler(), ff.SimpleImputer(), ff.make_pipeline(ff.MinMaxScaler(), ff.SelectKBest(k=2)):
+            model.fit_transform(X, np.arange(len(X)) % 2)
         ff.covariance(X, sample_weight=np.ones(len(X)))
 print(ff.linalg.power_iteration([[2]])[0])
 """

@@ -10,6 +10,7 @@ from fastfeat._buffers import aligned, round_up
 from fastfeat._threads import serial_blas
 from fastfeat.exceptions import NotFiniteError
 from fastfeat.io._source import Block
+from fastfeat.linalg._affine import multiply_sparse
 from fastfeat_kernels.extraction.sketches import RADIX, hadamard_of_sparse, project_hadamard, project_sparsely
 from fastfeat_kernels.target import VECTOR_BYTES
 
@@ -35,12 +36,12 @@ class DenseMap:
         self.width, self._weights = len(components), np.ascontiguousarray(components.T)
 
     def __call__(self, block: Block, out: NDArray[Any]) -> None:
-        with np.errstate(all="ignore"), serial_blas():
-            if isinstance(block, np.ndarray):
+        if isinstance(block, np.ndarray):
+            with np.errstate(all="ignore"), serial_blas():
                 np.matmul(block, self._weights.astype(out.dtype, copy=False), out=out)
-            else:  # in the weights' dtype where that is enough, since converting them would outweigh the work
-                out[:] = block.astype(np.result_type(out, self._weights), copy=False) @ self._weights
-        _require_finite(out)
+            _require_finite(out)
+        elif not multiply_sparse(block, self._weights, np.zeros(self.width), out):
+            raise NotFiniteError
 
 
 class SparseMap:
@@ -87,6 +88,9 @@ class HadamardMap:
         n_rows, n_columns = block.shape
         if isinstance(block, np.ndarray):
             self._apply_dense(block, out)
+        elif 8 * n_columns < block.nnz and 8 * n_columns * self.width < _STRIP_BYTES:  # the matrix is small
+            entries = hadamard_entries(self._picks, np.arange(n_columns))
+            DenseMap(entries * self._signs.astype(np.float64) * self._scale)(block, out)
         elif block.nnz * self.width > _DENSE_COST * n_rows * n_columns:
             step = round_up(_STRIP_BYTES // (n_columns * out.itemsize) + 1, VECTOR_BYTES // out.itemsize)
             for start in range(0, n_rows, step):

@@ -1,6 +1,7 @@
 """Selectors that judge each column alone."""
 
 import functools
+import math
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar
@@ -91,7 +92,7 @@ class _ByScore(Selector):
 
     def _ranked_scores(self) -> NDArray[Any]:
         self._require_fitted()
-        return np.nan_to_num(self.scores_.astype(np.float64), nan=np.finfo(np.float64).min)
+        return np.fmax(self.scores_, -np.inf, dtype=np.float64)  # NaN ranks lowest
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -148,7 +149,9 @@ class SelectKBest(_ByScore):
 
     def _get_support_mask(self) -> NDArray[Any]:
         order = self._ranked_scores().argsort(kind="stable")[::-1]
-        return np.isin(np.arange(len(order)), order[: None if self.k == "all" else self.k])
+        mask = np.zeros(len(order), bool)
+        mask[order[: None if self.k == "all" else self.k]] = True
+        return mask
 
 
 class SelectPercentile(_ByScore):
@@ -172,8 +175,12 @@ class SelectPercentile(_ByScore):
         self.percentile = percentile
 
     def _get_support_mask(self) -> NDArray[Any]:
-        ranks = np.unique(self._ranked_scores(), return_inverse=True)[1]  # the same cut, safe from infinities
-        cut = np.percentile(ranks, 100 - self.percentile)
-        mask, n_wanted = ranks > cut, int(len(ranks) * self.percentile / 100)
-        mask[np.flatnonzero(ranks == cut)[: max(n_wanted - mask.sum(), 0)]] = True
+        scores = self._ranked_scores()
+        place = (
+            (len(scores) - 1) * (100 - self.percentile) / 100
+        )  # as np.percentile cuts, but safe from infinities
+        below, above = np.sort(scores)[[math.floor(place), math.ceil(place)]]
+        mask, n_wanted = scores > below, int(len(scores) * self.percentile / 100)
+        if below == above:
+            mask[np.flatnonzero(scores == below)[: max(n_wanted - mask.sum(), 0)]] = True
         return mask

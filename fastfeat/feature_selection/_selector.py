@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from sklearn.feature_selection import SelectorMixin
 
 from fastfeat._base import SupervisedTransformer
-from fastfeat._results import BlockMap, sparse_map
+from fastfeat._results import BlockMap, in_container, sparse_map
 from fastfeat.exceptions import warn
+from fastfeat.io._arrays import ArrayTable
 from fastfeat.io._source import Blocks, Columns, Source, Wanted
 from fastfeat.linalg._column_map import Take
 
@@ -26,14 +28,23 @@ class Selector(SupervisedTransformer, SelectorMixin):
         return Wanted(sparse=fitted)
 
     def _block_transform(self) -> Take:
-        return Take(self._get_support_mask(), self.__sklearn_tags__().input_tags.allow_nan)
-
-    def _block_map(self, source: Source) -> BlockMap | None:
-        if not self._get_support_mask().any():
+        step = Take(self._get_support_mask(), self.__sklearn_tags__().input_tags.allow_nan)
+        if not step.width:
             warn(
                 "No features were selected: either the data is too noisy or the selection test too strict.",
                 UserWarning,
             )
+        return step
+
+    def _transform(self, source: Source, original: Any, out: Any, step: Any = None) -> Any:
+        whole = type(original) is np.ndarray and source.origin is original and isinstance(source, ArrayTable)
+        if (
+            whole and original.dtype.kind in "iub" and out is None and step is None
+        ):  # nothing to check or round
+            return in_container(self, original[:, self._block_transform().columns], original)
+        return super()._transform(source, original, out, step)
+
+    def _block_map(self, source: Source) -> BlockMap | None:
         if source.schema is not None:
             kept, names = self.get_support(indices=True).tolist(), tuple(self.get_feature_names_out())
             schema = source.schema.empty_table().select(kept).schema

@@ -12,6 +12,7 @@ from fastfeat.io._source import ALL, FLOAT64, Block, Table, dense
 
 # Above this share of stored values, dense kernels beat sparse products.
 _SPARSE_DENSITY = 0.06
+_SPARSE_BLOCK_BYTES = 16 << 20
 
 
 def as_block(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -63,19 +64,30 @@ class SparseTable(Table):
             self._matrix = csc_array(matrix)  # slower to cut into rows, but without a copy
         else:
             require_memory(copy_bytes * (matrix.format != "csr"), "Converting X to CSR", "Pass it as CSR")
-            self._matrix = csr_array(matrix)
+            self._matrix = matrix if type(matrix) is csr_array else csr_array(matrix)
+        self._canonical = matrix.format == "csr" and matrix.has_canonical_format
         self.sparse = stays_sparse or self._matrix.nnz <= _SPARSE_DENSITY * self.n_rows * self.columns.width
+        if stays_sparse:  # stacking the results of short blocks takes longer than making them
+            self.min_block_rows = _SPARSE_BLOCK_BYTES // self.row_bytes
 
     @property
     def row_bytes(self) -> int:
         return 16 * (self._matrix.nnz // max(self.n_rows, 1) + 1) if self.sparse else super().row_bytes
 
     def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
-        block = self._matrix[rows, columns]
+        matrix = self._matrix
+        if matrix.format == "csr" and columns == ALL:  # SciPy's slicing takes ten times as long
+            first, stop, _ = rows.indices(self.n_rows)
+            starts = matrix.indptr[first : max(stop, first) + 1]
+            stored = slice(starts[0], starts[-1])
+            arrays = matrix.data[stored].astype(FLOAT64), matrix.indices[stored].copy(), starts - starts[0]
+            block = type(matrix)(arrays, shape=(len(starts) - 1, self.columns.width))
+        else:
+            block = matrix[rows, columns].tocsr().astype(FLOAT64, copy=True)
         if not self.sparse:
             return as_block(block.toarray(), self.dtype)
-        block = block.tocsr().astype(FLOAT64, copy=True)
-        block.sum_duplicates()
+        if not self._canonical:
+            block.sum_duplicates()
         return block
 
 

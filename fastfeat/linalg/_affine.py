@@ -11,6 +11,7 @@ from fastfeat.io._source import FLOAT32, FLOAT64, Block
 from fastfeat.linalg._centre import Centre, centre_sparse
 from fastfeat_kernels.microkernel import WIDTH
 from fastfeat_kernels.projection import pack_affine, project
+from fastfeat_kernels.stored import multiply_stored
 from fastfeat_kernels.target import VECTOR_BYTES
 
 _TILE_ROWS = 32  # twice that where columns are read in runs, or the weights outgrow the first-level cache
@@ -76,6 +77,10 @@ class Affine:
             self._packed["sparse"] = (np.ascontiguousarray(self.axes.T),)
         (weights,) = self._packed["sparse"]
         shifted, rest = centre_sparse(block, self.centre)
-        with np.errstate(all="ignore"):
-            np.add(shifted @ weights, self.bias - rest @ weights, out=out)
-        return bool(np.isfinite(out).all())
+        return multiply_sparse(shifted, weights, self.bias - rest @ weights, out)
+
+
+def multiply_sparse(block: Block, weights: NDArray[Any], bias: NDArray[Any], out: NDArray[Any]) -> bool:
+    """Write `block @ weights + bias`, summed in float64, and return whether it is finite."""
+    finite = multiply_stored(block.indptr, block.indices, block.data, weights, bias, out)
+    return finite and (out.dtype == FLOAT64 or bool(np.isfinite(out).all()))

@@ -50,6 +50,8 @@ def centre_sparse(block: Block, centre: Centre) -> tuple[Block, NDArray[Any]]:
     A column that is at least half zeros has a spread as large as its mean, so its mean can be taken off
     after a product without cancellation. The other columns are shifted first.
     """
+    if not centre.coarse.any():
+        return block, centre.fine
     full = 2 * np.bincount(block.indices, minlength=block.shape[1]) > block.shape[0]
     shift = np.where(full, centre.coarse, 0.0).astype(FLOAT64, copy=False)
     return shift_sparse(block, shift), (centre.coarse - shift) + centre.fine

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat._buffers import aligned, round_up
+from fastfeat._buffers import round_up
 from fastfeat.exceptions import NotFiniteError
-from fastfeat.io._source import ALL, FLOAT64, Block, dense
+from fastfeat.io._source import ALL, Block, dense
 from fastfeat.linalg._centre import Centre
 from fastfeat.linalg._layout import copy_into, is_by_row
-from fastfeat_kernels.columns import map_columns
+from fastfeat_kernels.columns import map_columns, take_columns
+from fastfeat_kernels.stored import map_stored
 
 FOLD = 32
 Values = NDArray[Any] | float  # one for each column, or one for all
@@ -63,21 +64,15 @@ class ColumnMap(Columnwise):
         outside: Values | None = None,
     ) -> None:
         self.n_inputs = self.width = width
-        self.centre = centre or Centre(np.zeros(width), np.zeros(width))
-        self.scale, self.bias = np.full(width, scale, FLOAT64), np.full(width, bias, FLOAT64)
+        self._rules = np.zeros((8, round_up(width, 8)))
+        rules, zeros = self._rules[:, :width], np.zeros(width)
+        self.centre, self.bias = centre or Centre(zeros, zeros), zeros + bias
+        rules[0], rules[1], self.scale = self.centre.coarse, scale, rules[1]
+        rules[2] = self.bias - self.centre.fine * self.scale
         self._edits = fill is not None or bounds is not None
-        bounds = bounds or (-np.inf, np.inf)
-        rules = (
-            self.centre.coarse,
-            self.scale,
-            self.bias - self.centre.fine * self.scale,
-            np.nan if fill is None else fill,
-        )
-        self._rules = aligned((8, round_up(width, 8)), FLOAT64)
-        for row, rule in zip(
-            self._rules, (*rules, *bounds, *(bounds if outside is None else [outside] * 2)), strict=True
-        ):
-            row[:width] = rule
+        if self._edits:
+            rules[3], (rules[4], rules[5]) = np.nan if fill is None else fill, bounds or (-np.inf, np.inf)
+            rules[6:] = rules[4:6] if outside is None else outside
 
     def __call__(self, block: Block, out: NDArray[Any]) -> None:
         block = dense(block)
@@ -98,12 +93,11 @@ class ColumnMap(Columnwise):
 
     def of_stored(self, block: Block) -> Block:
         """Map the stored values of a CSR block, for a map that leaves zero as it is."""
-        values, rules = np.empty((1, block.nnz)), np.zeros((8, round_up(block.nnz, 8)))
-        n_rules = 8 if self._edits else 3
-        rules[:n_rules, : block.nnz] = self._rules[:n_rules, block.indices]
-        if not map_columns(block.data[None], rules, False, self._edits, float(np.finfo(FLOAT64).max), values):
+        if not map_stored(
+            block.indices, block.data, self._rules, self._edits, values := np.empty_like(block.data)
+        ):
             raise NotFiniteError(missing_allowed=True)
-        return type(block)((values[0], block.indices, block.indptr), shape=block.shape)
+        return type(block)((values, block.indices, block.indptr), shape=block.shape)
 
 
 class Take(Columnwise):
@@ -112,11 +106,17 @@ class Take(Columnwise):
     def __init__(self, mask: NDArray[Any], allow_nan: bool) -> None:
         self.columns, self._allow_nan = np.flatnonzero(mask), allow_nan
         self.n_inputs, self.width = len(mask), len(self.columns)
-        self.bias, self.scale = np.zeros(self.width), np.ones(self.width)
+        self.bias = np.zeros(self.width)
+        self.scale = self.bias + 1
         self.centre = Centre(self.bias, self.bias)
 
     def __call__(self, block: Block, out: NDArray[Any]) -> None:
-        out[:] = dense(self.of_stored(block))
+        if not isinstance(block, np.ndarray) or is_by_row(block) != is_by_row(out) or not out.size:
+            return copy_into(out, dense(self.of_stored(block)))
+        by_line = not is_by_row(block)
+        lines, written = (block.T, out.T) if by_line else (block, out)
+        if not take_columns(lines, self.columns, by_line, not self._allow_nan, written):
+            raise NotFiniteError
 
     def of_stored(self, block: Block) -> Block:
         if not (self._allow_nan or np.isfinite(block if isinstance(block, np.ndarray) else block.data).all()):

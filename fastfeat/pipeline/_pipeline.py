@@ -8,8 +8,8 @@ import narwhals.stable.v2 as nw
 import sklearn.pipeline
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import metadata_routing
+from sklearn.utils._param_validation import validate_parameter_constraints
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from fastfeat._base import Transformer, unchanged_on_error
 from fastfeat._passes import require_many_passes
@@ -129,7 +129,7 @@ class Pipeline(_Base):
         out: Any = None,
         keep: tuple[str, ...] = (),
     ) -> Any:
-        self._validate_params()
+        validate_parameter_constraints(self._parameter_constraints, vars(self), "Pipeline")
         self.steps: list[Any] = list(self.steps)
         self._validate_steps()
         X = _streamed_for(out, X)
@@ -187,7 +187,6 @@ class Pipeline(_Base):
         X = _streamed_for(out, X)
         if params or self._is_plain(X):
             return _Base.transform(self, self._without_target(X), **params)
-        check_is_fitted(self)
         return self._through(self._segments(X, {}), X, out, kept_columns(keep, out))
 
     def _through(
@@ -205,7 +204,6 @@ class Pipeline(_Base):
 
     def _up_to_last(self, X: Any) -> tuple[Any, Any]:
         """Return the last step, and its input."""
-        check_is_fitted(self)
         *earlier, (*chain, (last, _)) = self._segments(X, {})
         X = self._through(earlier, X)
         if chain:

@@ -11,14 +11,21 @@ from fastfeat._passes import Weights, summarize, summarize_with_target
 from fastfeat.exceptions import NotFiniteError
 from fastfeat.io._source import FLOAT64, Block, Source
 from fastfeat.io._targets import as_quantity
-from fastfeat.linalg._centre import Centre, centre_sparse
-from fastfeat.linalg._column_map import FOLD, folded
+from fastfeat.linalg._centre import Centre
+from fastfeat.linalg._column_map import folded
 from fastfeat.linalg._layout import is_by_row
-from fastfeat_kernels.columns import add_moments_of_columns, add_moments_of_rows
+from fastfeat_kernels.column_moments import (
+    DONE,
+    INFINITE,
+    choose_shift,
+    finish_sums,
+    sum_columns,
+    sum_rows,
+    sum_stored,
+)
 from fastfeat_kernels.target import VECTOR_BYTES
 
-_NO_WEIGHTS = np.empty(0)
-_SAMPLE_ROWS = 16
+_NONE, _LANES = np.empty(0), VECTOR_BYTES // 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,76 +65,44 @@ class ColumnMoments:
 
     @classmethod
     def of_block(cls, block: Block, weights: Weights = None) -> "ColumnMoments":
-        is_dense = isinstance(block, np.ndarray)
-        shift = _middle_row(block) if is_dense and len(block) else np.zeros(block.shape[1])
-        for _ in range(2):
-            counts, sums, squares, low, high = (shifted_sums if is_dense else _sparse_sums)(
-                block, shift, weights
-            )
-            low, high = np.where(low <= high, [low, high], np.nan)
-            if np.isinf(low).any() or np.isinf(high).any():
-                raise NotFiniteError(missing_allowed=True)
-            centre = Centre(shift, sums / np.where(counts > 0, counts, 1))
-            with np.errstate(over="ignore", invalid="ignore"):  # only a variance is harmed by overflow
-                excess = sums * centre.fine
-                squares = np.where(np.isfinite(squares), np.maximum(squares - excess, 0), np.inf)
-            # A shift that missed the mean by far more than the spread has cost digits: read the block again.
-            if not (missed := excess / 100 > squares).any():
-                break
-            shift = np.where(missed, np.clip(shift + centre.fine, low, high), shift)
-        return cls(counts, centre, squares, low, high)
+        return _moments_and_products(block, weights, _NONE)[0]
 
 
-def _middle_row(block: NDArray[Any]) -> NDArray[Any]:
-    """Return the median of a few rows, skipping what is missing."""
-    n_rows = min(_SAMPLE_ROWS, len(block) // 128 + 3)  # or sorting would take longer than the sums
-    sample = block[:: -(-len(block) // n_rows) | 1].astype(FLOAT64)
-    sample.sort(axis=0)
-    middle = sample[(sample == sample).sum(axis=0) // 2, np.arange(block.shape[1])]
-    return np.where(np.isfinite(middle), middle, 0)
+def _moments_and_products(
+    block: Block, weights: Weights, targets: NDArray[Any]
+) -> tuple[ColumnMoments, NDArray[Any]]:
+    """The products are those of `targets` with the block minus the coarse part of its centre."""
+    n_rows, width = block.shape
+    weights = _NONE if weights is None else np.ascontiguousarray(weights)
+    long = folded(block) if isinstance(block, np.ndarray) and not (weights.size or targets.size) else None
+    shift, result = np.zeros((width if long is None else long.shape[1]) + _LANES), np.empty((7, width))
+    if n_rows and isinstance(block, np.ndarray):
+        choose_shift(block, shift)
+    for _ in range(2):
+        outcome = finish_sums(_sums(block, long, shift, weights, targets), shift, result)
+        if outcome == INFINITE:
+            raise NotFiniteError(missing_allowed=True)
+        if outcome == DONE:
+            break
+    counts, fine, squares, products, low, high, coarse = result
+    return ColumnMoments(counts, Centre(coarse, fine), squares, low, high), products
 
 
-def shifted_sums(block: NDArray[Any], shift: NDArray[Any], weights: Weights) -> NDArray[Any]:
-    """Return the weight, sum and squares of each column's finite values minus `shift`, and its two extremes."""
-    width, lanes = block.shape[1], VECTOR_BYTES // 8
-    if weights is None and (long := folded(block)) is not None:
-        most = shifted_sums(long, np.tile(shift, FOLD), _NO_WEIGHTS).reshape(5, FOLD, width)
-        rest = shifted_sums(block[long.size // width :], shift, None)
-        return _reduced(np.concatenate([most, rest[:, None]], axis=1).mT)
-    weights = _NO_WEIGHTS if weights is None else np.ascontiguousarray(weights)
-    by_row = is_by_row(block)
-    sums, padded = (
-        aligned((5, round_up(width, lanes) if by_row else width * lanes), FLOAT64),
-        np.zeros(width + lanes),
-    )
-    sums[3], sums[4], padded[:width] = np.inf, -np.inf, shift
-    if by_row:
-        add_moments_of_rows(block, padded, weights, sums)
-        return sums[:, :width]
-    add_moments_of_columns(block.T, padded, weights, sums)
-    return _reduced(sums.reshape(5, width, lanes))
-
-
-def _reduced(sums: NDArray[Any]) -> NDArray[Any]:
-    with np.errstate(all="ignore"):
-        return np.array([*sums[:3].sum(axis=2), sums[3].min(axis=1), sums[4].max(axis=1)])
-
-
-def _sparse_sums(block: Block, shift: NDArray[Any], weights: Weights) -> list[NDArray[Any]]:
-    (n_rows, width), columns, present = block.shape, block.indices, ~np.isnan(block.data)
-    each = np.ones(block.nnz) if weights is None else np.repeat(weights, np.diff(block.indptr))
-    has_zeros = np.bincount(columns, minlength=width) < n_rows
-    of_zeros = has_zeros * (
-        (n_rows if weights is None else weights.sum()) - np.bincount(columns, each, width)
-    )
-    low, high = np.where(has_zeros, 0, np.inf), np.where(has_zeros, 0, -np.inf)
-    columns, values, each = columns[present], block.data[present], each[present]
-    np.minimum.at(low, columns, values)
-    np.maximum.at(high, columns, values)
-    with np.errstate(all="ignore"):
-        values = values - shift[columns]
-        sums = [np.bincount(columns, each * values**p, width) + of_zeros * (-shift) ** p for p in range(3)]
-    return [*sums, low, high]
+def _sums(block: Block, long: Any, *given: NDArray[Any]) -> NDArray[Any]:
+    """Return the kernels' sums as (kind, column, part). `long` is the block with several rows in each, or None."""
+    width = block.shape[1]
+    if not isinstance(block, np.ndarray):
+        sum_stored(block.indptr, block.indices, block.data, *given, sums := np.zeros((width, 9)))
+        return sums.T[:, :, None]
+    if not is_by_row(block):
+        sum_columns(block.T, *given, sums := np.empty((6, width * _LANES)))
+        return sums.reshape(6, width, _LANES)
+    first = 0 if long is None else long.shape[1]
+    sums = aligned((6, round_up(first + width, _LANES) + _LANES), FLOAT64, zeroed=False)
+    if long is not None:
+        sum_rows(long, *given, 0, sums)
+    sum_rows(block if long is None else block[long.size // width :], *given, first, sums)
+    return sums[:, : first + width].reshape(6, -1, width).mT
 
 
 def finite_squares(moments: ColumnMoments, source: Source) -> ColumnMoments:
@@ -161,21 +136,17 @@ class TargetProducts:
     def of_source(cls, source: Source, y: Any) -> "TargetProducts":
         if source.known and source.known.target:
             return source.known.target
-        return summarize_with_target(source, y, cls.of_block, label="Correlations", copies=True)
+        return summarize_with_target(source, y, cls.of_block, label="Correlations")
 
     @classmethod
     def of_block(cls, block: Block, y: NDArray[Any]) -> "TargetProducts":
-        y = np.ascontiguousarray(as_quantity(y))[None].T
-        columns, target = ColumnMoments.of_block(block), ColumnMoments.of_block(y)
-        if (columns.counts < len(y)).any() or not np.isfinite(columns.squares.sum() + target.squares).all():
+        y = np.ascontiguousarray(as_quantity(y))
+        target = ColumnMoments.of_block(y[None].T)
+        centred = y - target.centre.coarse - target.centre.fine
+        columns, products = _moments_and_products(block, None, centred)
+        if columns.counts.min() < len(y) or max(columns.squares.max(), target.squares[0]) == np.inf:
             raise NotFiniteError
-        centred = target.centre.subtract_from(y)[:, 0]
-        if isinstance(block, np.ndarray):
-            products, rest = shifted_sums(block, columns.centre.coarse, centred)[1], columns.centre.fine
-        else:
-            shifted, rest = centre_sparse(block, columns.centre)
-            products = centred @ shifted
-        return cls(columns, target, products - rest * centred.sum())
+        return cls(columns, target, products - columns.centre.fine * centred.sum())
 
     def correlations(self) -> NDArray[Any]:
         """Return Pearson's r, which is NaN for a constant."""

@@ -1,8 +1,7 @@
-"""Work on each column alone, in float64. A block is contiguous along one axis, and vectors run along it."""
+"""Maps of each column alone, in float64. A block is contiguous along one axis, and vectors run along it."""
 
 import sys
 from math import inf
-from typing import Any
 
 from fastfeat_kernels.jit import Array, Strided, kernel, subroutine
 from fastfeat_kernels.vector import (
@@ -13,7 +12,6 @@ from fastfeat_kernels.vector import (
     load,
     load_clipped,
     magnitude,
-    one_row,
     prefetch,
     splat,
     square,
@@ -25,67 +23,7 @@ from fastfeat_kernels.vector import (
 )
 
 _LARGEST = sys.float_info.max
-_TILE_ROWS = 16
 _AHEAD = 256  # values
-
-
-@subroutine
-def _absorb(state: Any, values: Vector, shift: Vector, weight: Vector) -> Any:
-    count, total, squares, low, high = state
-    size, limit, zero = magnitude(values), splat(inf, values), one_row(values)
-    weight, shifted = where_less(size, limit, weight, zero), where_less(size, limit, values - shift, zero)
-    weighted = weight * shifted
-    low, high = where_less(values, low, values, low), where_less(high, values, values, high)
-    return count + weight, total + weighted, fma(weighted, shifted, squares), low, high
-
-
-@subroutine
-def _load_state(sums: Array, column: int, like: Vector) -> Any:
-    first = load(sums, (0, column), like), load(sums, (1, column), like), load(sums, (2, column), like)
-    return (*first, load(sums, (3, column), like), load(sums, (4, column), like))
-
-
-@subroutine
-def _store_state(sums: Array, column: int, state: Any) -> None:
-    for index in range(5):
-        store(sums, (index, column), state[index])
-
-
-@kernel
-def add_moments_of_rows(block: Strided, shift: Array, weights: Array, sums: Array) -> None:
-    """Update `sums`: each column's weight, shifted sum and squares over its finite values, and its extremes.
-
-    `sums` is (5, columns); it and `shift` are padded to whole vectors. Empty `weights` are ones.
-    """
-    like = zeros(sums, 1, 1)
-    for start in range(0, len(block), _TILE_ROWS):
-        for column in range(0, block.shape[1], lanes(like)):
-            state, centre = _load_state(sums, column, like), load(shift, (column,), like)
-            whole = column + lanes(like) <= block.shape[1]
-            for row in range(start, min(start + _TILE_ROWS, len(block))):
-                prefetch(block, (row + 2 * _TILE_ROWS, column))
-                values = (
-                    load(block, (row, column), like) if whole else load_clipped(block, (row, column), like)
-                )
-                state = _absorb(state, values, centre, splat(weights[row] if weights.size else 1.0, like))
-            _store_state(sums, column, state)
-
-
-@kernel
-def add_moments_of_columns(columns: Strided, shift: Array, weights: Array, sums: Array) -> None:
-    """The same for a transposed block. Each column has a vector of `sums` to itself, for the caller to reduce."""
-    like = zeros(sums, 1, 1)
-    whole = columns.shape[1] // lanes(like) * lanes(like)
-    for column in range(len(columns)):
-        state, centre = _load_state(sums, column * lanes(like), like), splat(shift[column], like)
-        for row in range(0, whole, lanes(like)):
-            prefetch(columns, (column, row + _AHEAD))
-            weight = load(weights, (row,), like) if weights.size else splat(1.0, like)
-            state = _absorb(state, load(columns, (column, row), like), centre, weight)
-        for row in range(whole, columns.shape[1]):  # a share of the value in every lane
-            weight = splat((weights[row] if weights.size else 1.0) / lanes(like), like)
-            state = _absorb(state, splat(columns[column, row], like), centre, weight)
-        _store_state(sums, column * lanes(like), state)
 
 
 @subroutine
@@ -140,6 +78,31 @@ def map_columns(lines: Strided, rules: Array, by_line: bool, edits: bool, most: 
         if edits
         else _map_lines(lines, rules, False, False, most, out)
     )
+
+
+@kernel
+def take_columns(lines: Strided, kept: Array, by_line: bool, checked: bool, out: Strided) -> bool:
+    """Copy the `kept` columns, and return whether the whole block is finite, if that is to be `checked`.
+
+    `lines` and `out` are a block, or with `by_line` its transpose.
+    """
+    like = zeros(out, 1, 1)
+    whole, product, done = lines.shape[1] // lanes(like) * lanes(like), like, 0
+    for line in range(len(lines)):
+        if checked:  # zero times anything else is zero
+            for start in range(0, whole, lanes(like)):
+                prefetch(lines, (line, start + _AHEAD))
+                product = product + load(lines, (line, start), like) * like
+            product = product + load_clipped(lines, (line, whole), like) * like
+        if not by_line:
+            for column in range(len(kept)):
+                out[line, column] = lines[line, kept[column]]
+        elif done < len(kept) and kept[done] == line:
+            for start in range(0, whole, lanes(like)):
+                store(out, (done, start), load(lines, (line, start), like))
+            store_clipped(out, (done, whole), load_clipped(lines, (line, whole), like))
+            done += 1
+    return is_finite(product)
 
 
 @kernel
