@@ -46,7 +46,7 @@ def profile(X: Any) -> Any:
     require_many_passes(source, "profile")
     labels = [source.columns.label(i) for i in range(source.columns.width)]
     surveys = survey(source, [Surveyor(label, MAX_DISTINCT) for label in labels]).columns
-    kinds = [column.kind(MAX_CATEGORIES) for column in surveys]
+    kinds = [column.with_spellings_merged().kind(MAX_CATEGORIES) for column in surveys]
     numeric = [i for i, kind in enumerate(kinds) if kind == "number"]
     counted = {i: column.levels for i, column in enumerate(surveys) if column.levels and i not in numeric}
     if rest := [i for i, kind in enumerate(kinds) if i not in counted and kind != "empty"]:

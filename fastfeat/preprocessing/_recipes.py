@@ -48,6 +48,7 @@ class AsCategory:
     categories: NDArray[Any]
     has_missing: bool
     shares: NDArray[Any] | None = None
+    any_spelling: bool = False
 
     @property
     def suffixes(self) -> list[str]:
@@ -58,7 +59,7 @@ class AsCategory:
         return [f"_{name!s}" for name in names] + ["_missing"] * self.has_missing
 
     def writer(self) -> Writer:
-        return partial(self._write, Vocabulary(self.categories))
+        return partial(self._write, Vocabulary(self.categories, self.any_spelling))
 
     def _write(self, vocabulary: Vocabulary, column: Any, out: NDArray[Any]) -> None:
         values, codes = factorized(column)

@@ -36,6 +36,8 @@ class TableVectorizer(ByColumn):
     fill_missing : bool, default=True
         Replace a missing number by its column's mean, and a missing date by the middle of its column's range.
         A column that had any in `fit` also gets a `_missing` column. False leaves NaN.
+    merge_spellings : bool, default=True
+        Take texts that differ only in letter case, Unicode form or runs of spaces for one category.
 
     Attributes
     ----------
@@ -60,6 +62,7 @@ class TableVectorizer(ByColumn):
         "max_categories": [Interval(Integral, 1, None, closed="left")],
         "dayfirst": ["boolean", None],
         "fill_missing": ["boolean"],
+        "merge_spellings": ["boolean"],
     }
 
     def __init__(
@@ -69,11 +72,13 @@ class TableVectorizer(ByColumn):
         max_categories: int = MAX_CATEGORIES,
         dayfirst: bool | None = None,
         fill_missing: bool = True,
+        merge_spellings: bool = True,
     ) -> None:
         self.overrides = overrides
         self.max_categories = max_categories
         self.dayfirst = dayfirst
         self.fill_missing = fill_missing
+        self.merge_spellings = merge_spellings
 
     def _overridden(self, columns: Columns) -> dict[int, str]:
         overrides = self.overrides or {}
@@ -91,8 +96,11 @@ class TableVectorizer(ByColumn):
     def _solve(self, columns: Columns, surveys: Sequence[Survey]) -> None:
         overridden = self._overridden(columns)
         self._recipes, self._report = [], []
-        for i, (name, survey) in enumerate(zip(default_names(columns), surveys, strict=True)):
+        for i, (name, as_written) in enumerate(zip(default_names(columns), surveys, strict=True)):
+            survey = as_written.with_spellings_merged() if self.merge_spellings else as_written
             decision, reason = (overridden[i], "override") if i in overridden else self._decide(survey)
+            if as_written.levels and survey.levels is not as_written.levels:
+                reason += f" (from {len(as_written.levels.values):,} spellings)"
             self._recipes.append(recipe := self._recipe(decision, survey, columns.label(i)))
             self._report.append((name, decision, reason, len(recipe.suffixes) if recipe else 0))
         if not any(self._recipes):
@@ -139,7 +147,7 @@ class TableVectorizer(ByColumn):
             )
         n_missing = survey.n_rows - levels.n_present
         shares = np.append(levels.counts, n_missing) / survey.n_rows if decision == "frequency" else None
-        return AsCategory(levels.values, n_missing > 0, shares)
+        return AsCategory(levels.values, n_missing > 0, shares, self.merge_spellings)
 
     def _date_recipe(self, survey: Survey, label: str) -> AsDate:
         dayfirst, dates = day_order(survey, self.dayfirst, label), survey.dates

@@ -1,6 +1,7 @@
 """Finding a column's values among known categories, whichever Arrow type each side has."""
 
 import contextlib
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from fastfeat.io._arrow import floats, is_date, is_number, is_text, pa, pc
 from fastfeat.io._dates import Dates
 from fastfeat.io._typed import Times, is_present, numbers_in
+from fastfeat.stats._levels import spelling_key
 from fastfeat_kernels.codes import look_up, mark
 
 UNKNOWN = -1
@@ -17,16 +19,25 @@ UNKNOWN = -1
 class Vocabulary:
     """Categories, of which the last may be a missing value."""
 
-    def __init__(self, categories: NDArray[Any]) -> None:
+    def __init__(self, categories: NDArray[Any], any_spelling: bool = False) -> None:
         known = pa.array(categories, from_pandas=True)
         self._known = known.cast(pa.float32()) if known.type == pa.float16() else known
         self.has_missing = known.null_count > 0
+        self._any_spelling = any_spelling and is_text(known.type)
+
+    @cached_property
+    def _by_key(self) -> dict[str, int]:
+        return {spelling_key(text): i for i, text in enumerate(self._known.drop_null().to_pylist())}
 
     def locate(self, values: Any) -> NDArray[Any]:
         """Return the position of each of some Arrow values, or `UNKNOWN`."""
         positions = np.full(len(values), UNKNOWN)
         if pair := _comparable(values, self._known):
             positions[:] = pc.index_in(*pair, skip_nulls=True).fill_null(UNKNOWN).to_numpy()
+        if self._any_spelling and is_text(values.type):
+            rest = (positions == UNKNOWN) & is_present(values)
+            keys = map(spelling_key, values.filter(rest).to_pylist())
+            positions[rest] = [self._by_key.get(key, UNKNOWN) for key in keys]
         if self.has_missing and values.null_count:
             positions[~is_present(values)] = len(self._known) - 1
         return positions

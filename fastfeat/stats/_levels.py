@@ -1,6 +1,7 @@
 """The distinct values of a column of any type, and how often each occurs."""
 
-from dataclasses import dataclass
+import unicodedata
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -87,6 +88,23 @@ class Levels:
     @property
     def overflowed(self) -> bool:
         return self.n_present > 0 and not len(self.values)
+
+    def with_spellings_merged(self) -> "Levels":
+        """Count the texts that share a `spelling_key` as the most frequent of them, or the least in a tie."""
+        if self.values.dtype != object or not isinstance(self.values[0], str):
+            return self
+        order = np.argsort(-self.counts, kind="stable")
+        chosen: dict[str, str] = {}
+        texts = [chosen.setdefault(spelling_key(text), text) for text in self.values[order]]
+        if len(chosen) == len(texts):
+            return self
+        values, counts = _added_up(pa.array(texts), self.counts[order])
+        return replace(self, runs=((values.to_numpy(zero_copy_only=False), counts),))
+
+
+def spelling_key(text: str) -> str:
+    """Return what is left of a text without its letter case, its Unicode form and the width of its spaces."""
+    return " ".join(unicodedata.normalize("NFD", unicodedata.normalize("NFD", text).casefold()).split())
 
 
 def tally(codes: NDArray[Any], n_values: int) -> NDArray[Any]:

@@ -1,7 +1,7 @@
 """What a column of a messy table holds: numbers, dates or other text, each summarised in its own way."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -99,6 +99,9 @@ class Survey:
     @property
     def n_numbers(self) -> int:
         return int(self.numbers.counts[0]) if self.numbers else 0
+
+    def with_spellings_merged(self) -> "Survey":
+        return replace(self, levels=self.levels.with_spellings_merged()) if self.levels else self
 
     def kind(self, max_categories: int) -> str:
         """Return "empty", "number", "date", "category", "text" (IDs and prose) or "other"."""

@@ -194,3 +194,19 @@ def test_names_and_frames(estimator):
         estimator_checks.check_set_output_transform_polars,
     ):
         check(type(estimator).__name__, estimator)
+
+
+@pytest.mark.parametrize("decision", ["one_hot", "frequency"])
+def test_spellings_of_a_category_are_one(decision, folder):
+    clean = pd.DataFrame({"city": ["São Paulo"] * 5 + ["Gießen"] * 3 + [None], "n": 1})
+    others = ["SÃO PAULO", "Sa\u0303o Paulo", " são \u00a0Paulo", "Gießen", "Gießen", "GIESSEN", None]
+    messy, options = clean.assign(city=["São Paulo"] * 2 + others), {"overrides": {"city": decision}}
+    messy.to_csv("messy.csv", index=False)
+    expected = named(clean, **options)
+    for source in (messy, messy.astype({"city": "category"}), "messy.csv", ff.scan(messy, block_rows=2)):
+        pd.testing.assert_frame_equal(named(source, **options), expected)
+        assert_array_equal(ff.TableVectorizer(**options).fit(clean).transform(source), expected)
+    assert ff.TableVectorizer().fit(messy).report_.reason["city"] == "2 categories (from 6 spellings)"
+    assert named(messy, merge_spellings=False).shape[1] == 8
+    assert not ff.TableVectorizer(merge_spellings=False).fit(clean).transform(messy)[2, :3].any()
+    assert len(ff.OneHotEncoder().fit(messy).categories_[0]) == 7
