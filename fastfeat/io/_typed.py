@@ -54,6 +54,12 @@ def numbers_in(texts: Any) -> NDArray[Any]:
     return floats(_cells.to_numbers(pc.if_else(fits, texts, None), None))
 
 
+def flags_in(texts: Any) -> NDArray[Any]:
+    """Return 1 for "true", 0 for "false" and NaN for any other text."""
+    words = pc.ascii_lower(pc.utf8_trim_whitespace(texts))
+    return floats(pc.index_in(words, pa.array(["false", "true"], words.type)))
+
+
 def read_numbers(column: Any) -> NDArray[Any]:
     """Return float64, with NaN for what is missing. Durations and times of day are in seconds."""
     kind, rule = value_type(column.type), "A column of numbers is expected"
@@ -66,7 +72,7 @@ def read_numbers(column: Any) -> NDArray[Any]:
         refuse(rule, column, is_present(column))
         return np.full(len(column), np.nan)
     texts, codes = factorized(column)
-    numbers = numbers_in(texts)
+    numbers = np.fmin(numbers_in(texts), flags_in(texts))
     refuse(rule, column, (np.isnan(numbers) & is_present(tidied(texts, text=False)))[codes])
     return numbers[codes]
 

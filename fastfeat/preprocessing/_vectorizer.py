@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
+from fastfeat.exceptions import warn
 from fastfeat.io._arrow import default_names
 from fastfeat.io._source import Columns
 from fastfeat.preprocessing._by_column import ByColumn
@@ -99,6 +100,13 @@ class TableVectorizer(ByColumn):
         for i, (name, as_written) in enumerate(zip(default_names(columns), surveys, strict=True)):
             survey = as_written.with_spellings_merged() if self.merge_spellings else as_written
             decision, reason = (overridden[i], "override") if i in overridden else self._decide(survey)
+            if i not in overridden and decision in ("drop", "frequency") and survey.spoilt_by:
+                reason = f"mostly numbers, but {survey.spoilt_by!r} is not read as one"
+                warn(
+                    f"The text of {columns.label(i)} is {reason}, so its decision is {decision!r}. "
+                    "Convert it to numbers, or confirm the decision with overrides=.",
+                    UserWarning,
+                )
             if as_written.levels and survey.levels is not as_written.levels:
                 reason += f" (from {len(as_written.levels.values):,} spellings)"
             self._recipes.append(recipe := self._recipe(decision, survey, columns.label(i)))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastfeat.io._arrow import floats, is_date, is_number, is_text, pa, pc
 from fastfeat.io._dates import Dates
-from fastfeat.io._typed import Times, is_present, numbers_in
+from fastfeat.io._typed import Times, flags_in, is_present, numbers_in
 from fastfeat.stats._levels import spelling_key
 from fastfeat_kernels.codes import look_up, mark
 
@@ -70,8 +70,7 @@ def _comparable(values: Any, known: Any) -> tuple[Any, Any] | None:
 def _as_numbers(values: Any) -> Any:
     if not is_text(values.type):
         return values.cast(pa.int8()) if values.type == pa.bool_() else values
-    flags = pc.index_in(pc.ascii_lower(values), pa.array(["false", "true"], values.type))
-    return pc.coalesce(pa.array(numbers_in(values), from_pandas=True), flags.cast(pa.float64()))
+    return pa.array(np.fmin(numbers_in(values), flags_in(values)), from_pandas=True)
 
 
 def _as_instants(values: Any, whole_column: bool) -> Any:

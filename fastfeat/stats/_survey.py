@@ -1,5 +1,6 @@
 """What a column of a messy table holds: numbers, dates or other text, each summarised in its own way."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,7 +27,9 @@ from fastfeat.stats._columns import ColumnMoments
 from fastfeat.stats._levels import EachColumn, Levels, tally
 
 _DAY = 86_400_000_000
+_PADDED = r"^0\d"
 _FEW_LEVELS = 20  # are never taken for IDs
+_LIKE_A_NUMBER = r"^[-+]?\p{Sc}? ?(0|[1-9]\d*)([ ,.']\d{3})*([.,]\d+)? ?[\p{Sc}%]?$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +87,7 @@ class Survey:
     levels: Levels | None = None
     not_a_number: str | None = None  # the first text that is none, missing markers aside
     not_a_date: str | None = None
+    n_like_numbers: int = 0  # cells of text such as 12.5, 12,5, $12 or 12%
 
     def __add__(self, other: "Survey") -> "Survey":
         return Survey(
@@ -94,11 +98,20 @@ class Survey:
             _sum(self.levels, other.levels),
             self.not_a_number or other.not_a_number,
             self.not_a_date or other.not_a_date,
+            self.n_like_numbers + other.n_like_numbers,
         )
 
     @property
     def n_numbers(self) -> int:
         return int(self.numbers.counts[0]) if self.numbers else 0
+
+    @property
+    def spoilt_by(self) -> str | None:
+        """The cell that keeps text that is mostly numbers from being read as such, unless it is an ID like 007."""
+        mostly = (
+            self.levels and len(self.levels.values) != 1 and 2 * self.n_like_numbers > self.levels.n_present
+        )
+        return self.not_a_number if mostly and not re.match(_PADDED, self.not_a_number or "") else None
 
     def with_spellings_merged(self) -> "Survey":
         return replace(self, levels=self.levels.with_spellings_merged()) if self.levels else self
@@ -172,7 +185,16 @@ class Surveyor:
         texts = tidied(values, text=False)
         numbers, not_a_number = _as_numbers(texts, codes)
         dates, not_a_date = self._text_dates(texts, counts)
-        return Survey(n_rows, types, numbers, dates, levels, not_a_number, not_a_date)
+        return Survey(
+            n_rows,
+            types,
+            numbers,
+            dates,
+            levels,
+            not_a_number,
+            not_a_date,
+            _count_like_numbers(texts, counts),
+        )
 
     def _dates(self, column: Any) -> Survey:
         if not is_text(value_type(column.type)):
@@ -201,10 +223,15 @@ def _as_numbers(texts: Any, codes: NDArray[Any]) -> tuple[ColumnMoments | None, 
     if word := next((text for text in first if text[0].isalpha()), None):  # which spares the patterns
         return None, word[:80]
     numbers = numbers_in(texts)
-    padded = pc.match_substring_regex(texts, r"^0\d").fill_null(False).to_numpy(zero_copy_only=False)
+    padded = pc.match_substring_regex(texts, _PADDED).fill_null(False).to_numpy(zero_copy_only=False)
     if stray := _first(texts, (~np.isfinite(numbers) & is_present(texts)) | padded):
         return None, stray
     return _moments(numbers[codes]), None
+
+
+def _count_like_numbers(texts: Any, counts: NDArray[Any]) -> int:
+    fits = pc.match_substring_regex(texts, _LIKE_A_NUMBER).fill_null(False)
+    return int(counts[fits.to_numpy(zero_copy_only=False)].sum())
 
 
 def survey(source: Source, surveyors: Sequence[Surveyor]) -> EachColumn:

@@ -210,3 +210,21 @@ def test_spellings_of_a_category_are_one(decision, folder):
     assert named(messy, merge_spellings=False).shape[1] == 8
     assert not ff.TableVectorizer(merge_spellings=False).fit(clean).transform(messy)[2, :3].any()
     assert len(ff.OneHotEncoder().fit(messy).categories_[0]) == 7
+
+
+@pytest.mark.parametrize(
+    ("spelling", "stray"), [("{}.5", "<5"), ("{},5", "2,6"), ("${}", "$12"), ("{}", "unknown")]
+)
+@pytest.mark.parametrize("n_distinct", [50, 200])
+def test_numbers_are_not_lost_in_silence(spelling, stray, n_distinct):
+    frame = pd.DataFrame({"x": [stray] + [spelling.format(i % n_distinct) for i in range(200)], "y": 1})
+    with pytest.warns(UserWarning, match="column 'x' is mostly numbers"):
+        report = ff.TableVectorizer().fit(ff.scan(frame, block_rows=64)).report_
+    assert repr(stray) in report.reason["x"]
+    ff.TableVectorizer({"x": "drop"}).fit(frame)
+    ff.TableVectorizer().fit(frame.assign(x=[f"{i:03}" for i in range(201)]))
+
+
+def test_booleans_may_come_back_as_text():
+    fitted = ff.TableVectorizer().fit(pd.DataFrame({"paid": [True, False]}))
+    assert fitted.transform(pd.DataFrame({"paid": ["TRUE", "false ", None]})).ravel().tolist() == [1, 0, 0.5]
