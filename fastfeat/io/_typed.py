@@ -16,6 +16,8 @@ from fastfeat.io._arrow import factorized, floats, is_date, is_number, is_text, 
 from fastfeat.io._dates import NOT_A_TIME, Dates, as_iso
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_LAST_RULE = np.datetime64("2038-01-01", "us").view(np.int64)
+_LAST_DAY = np.datetime64("9999-12-30", "us")  # that Python can hold in any zone
 
 
 @contextlib.contextmanager
@@ -94,7 +96,18 @@ class Times(NamedTuple):
         instants = _microseconds(column)
         if getattr(column.type, "tz", None) in (None, "UTC"):
             return cls(instants, instants)
-        return cls(_microseconds(pc.local_timestamp(column)), instants)
+        local = _microseconds(pc.local_timestamp(column))
+        if (late := instants.view(np.int64) > _LAST_RULE).any():
+            local = local.copy()
+            local[late] = instants[late] + _offsets(instants[late], column.type.tz)
+        return cls(local, instants)
+
+
+def _offsets(instants: NDArray[Any], zone: str) -> NDArray[Any]:
+    """Ask Python, since Arrow stops changing the clocks where a zone's table of changes ends."""
+    quarters, codes = np.unique(np.minimum(instants, _LAST_DAY).astype("M8[15m]"), return_inverse=True)
+    times = pa.array(quarters.astype("M8[s]"), pa.timestamp("s", zone)).to_pylist()
+    return np.array([time.utcoffset() for time in times], "m8[us]")[codes]
 
 
 def _microseconds(column: Any) -> NDArray[Any]:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fastfeat.exceptions import warn
 from fastfeat.io._source import Columns
 from fastfeat.preprocessing._by_column import ByColumn
 from fastfeat.preprocessing._calendar import CYCLES, PARTS
@@ -81,6 +82,12 @@ class DateFeatures(ByColumn):
 
     def _solve(self, columns: Columns, surveys: Sequence[Survey]) -> None:
         recipes = [self._recipe(survey, columns.label(i)) for i, survey in enumerate(surveys)]
+        if self.date_format and not any("text" in survey.types for survey in surveys):
+            warn(
+                "date_format has no effect, since no column is text. A text file gets its types as it is read, "
+                f"so pass fastfeat.scan(X, date_format={self.date_format!r}); convert numbers to text first.",
+                UserWarning,
+            )
         self._recipes = [*recipes]
         self.dayfirst_ = [getattr(recipe, "dayfirst", None) for recipe in recipes]
         self.origin_ = np.array([getattr(recipe, "origin", "NaT") for recipe in recipes], "M8[us]")

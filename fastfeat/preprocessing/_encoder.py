@@ -36,6 +36,8 @@ def coded(codings: Sequence[Coding], block: Block) -> Iterator[tuple[NDArray[Any
     """Yield each column as codes, and a table of results that they index."""
     for position, (coding, column) in enumerate(zip(codings, block.columns, strict=True)):
         values, codes = factorized(column)
+        with in_column(position):
+            coding.vocabulary.refuse_open_dates(column, values, codes)
         found = coding.vocabulary.locate(values)
         if (coding.refusal or coding.warning) and (unknown := found == UNKNOWN).any():
             if coding.refusal:

@@ -64,6 +64,7 @@ class AsCategory:
     def _write(self, vocabulary: Vocabulary, column: Any, out: NDArray[Any]) -> None:
         values, codes = factorized(column)
         values = tidied(values) if is_text(values.type) else values
+        vocabulary.refuse_open_dates(column, values, codes)
         found = vocabulary.locate(values)
         if self.has_missing:
             found[values.is_null().to_numpy(zero_copy_only=False)] = len(self.categories)

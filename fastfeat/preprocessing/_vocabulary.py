@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastfeat.io._arrow import floats, is_date, is_number, is_text, pa, pc
 from fastfeat.io._dates import Dates
-from fastfeat.io._typed import Times, flags_in, is_present, numbers_in
+from fastfeat.io._typed import Times, flags_in, is_present, numbers_in, refuse
 from fastfeat.stats._levels import spelling_key
 from fastfeat_kernels.codes import look_up, mark
 
@@ -28,6 +28,15 @@ class Vocabulary:
     @cached_property
     def _by_key(self) -> dict[str, int]:
         return {spelling_key(text): i for i, text in enumerate(self._known.drop_null().to_pylist())}
+
+    def refuse_open_dates(self, column: Any, values: Any, codes: NDArray[Any]) -> None:
+        """Raise for text that could be either of two dates, which would pass for an unknown category."""
+        if is_date(self._known.type) and is_text(values.type):
+            dates = Dates(values)
+            rule = (
+                "The categories are dates, so text must not read both with the day and with the month first"
+            )
+            refuse(rule, column, (np.isnat(dates.local(None)) & dates.readable())[codes])
 
     def locate(self, values: Any) -> NDArray[Any]:
         """Return the position of each of some Arrow values, or `UNKNOWN`."""

@@ -112,3 +112,29 @@ def test_errors_name_the_column(values, message):
 def test_distant_dates():
     times = pd.Series(np.array(["1066-10-14T09:30", "NaT", "1900-02-28", "9999-12-31"], "M8[s]"))
     assert_allclose(ff.DateFeatures(PARTS).fit_transform(times.to_frame("when")), by_pandas(times))
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Australia/Lord_Howe", "+05:30"])
+def test_summer_time_goes_on_after_2037(zone):
+    times = pd.Series(pd.to_datetime(["2020-07-01 10:00", "2050-01-01 10:00", "2050-07-01 10:00", None]))
+    found = ff.DateFeatures(["hour", "minute"]).fit_transform(times.dt.tz_localize(zone).to_frame("when"))
+    assert_array_equal(found, [[10, 0]] * 3 + [[np.nan] * 2])
+
+
+@pytest.mark.parametrize("spelling", ["%Y%m%d", "%y/%m/%d"])
+def test_a_format_that_reaches_no_text_warns(spelling, folder):
+    column(*pd.to_datetime(["2019-08-09", "2020-02-21"]).strftime(spelling)).to_csv("days.csv", index=False)
+    with pytest.warns(UserWarning, match="date_format has no effect"):
+        ff.DateFeatures(date_format=spelling).fit("days.csv")
+    years = ff.DateFeatures(["year"]).fit_transform(ff.scan("days.csv", date_format=spelling))
+    assert years.ravel().tolist() == [2019, 2020]
+
+
+@pytest.mark.parametrize(
+    "step", [ff.OneHotEncoder(handle_unknown="ignore"), ff.TableVectorizer({"when": "frequency"})]
+)
+def test_an_open_date_is_not_an_unknown_category(step):
+    step.fit(column(*pd.to_datetime(["2011-01-02", "2011-01-25"])))
+    assert step.transform(column("1/25/11")).sum() > 0
+    with pytest.raises(ValueError, match="month first, but column 'when', row 1 is '1/2/11'"):
+        step.transform(column("1/25/11", "1/2/11"))
