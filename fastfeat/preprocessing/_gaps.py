@@ -1,5 +1,6 @@
 """Finding and filling the missing cells of Arrow columns, and the most frequent value to fill them with."""
 
+from datetime import date, datetime, time, timedelta
 from functools import partial
 from numbers import Number
 from typing import Any
@@ -11,16 +12,26 @@ from fastfeat._config import memory_limit
 from fastfeat._passes import summarize
 from fastfeat.exceptions import MemoryLimitError, NotFiniteError
 from fastfeat.io._arrays import is_records, is_sparse
-from fastfeat.io._arrow import is_number, is_text, pa, pc, plain, value_type
+from fastfeat.io._arrow import is_date, is_number, is_text, pa, pc, plain, value_type
+from fastfeat.io._dates import Dates
 from fastfeat.io._source import Block, Source
+from fastfeat.io._typed import Times, is_present
 from fastfeat.stats._levels import EachColumn, Levels
 
 _LEVEL_BYTES = 64
+# Python's and NumPy's types, and the columns that hold them. A timedelta64 is also a Number, so it comes first.
+_HOLDERS: list[tuple[Any, Any]] = [
+    (str, is_text),
+    (timedelta | np.timedelta64, pa.types.is_duration),
+    (date | np.datetime64, is_date),
+    (time, pa.types.is_time),
+    (Number | np.bool_, is_number),
+]
 
 
 def gaps(column: Any) -> NDArray[Any]:
     """Return which cells are missing."""
-    return pc.is_null(plain(column), nan_is_null=True).to_numpy(zero_copy_only=False)
+    return ~is_present(column)
 
 
 def count_present(table: Any, _weights: Any = None) -> NDArray[Any]:
@@ -30,9 +41,10 @@ def count_present(table: Any, _weights: Any = None) -> NDArray[Any]:
 def suits(value: Any, kind: Any) -> bool:
     """Return whether a column of this type can hold the value."""
     kind = value_type(kind)
-    if is_text(kind) or isinstance(value, str):
-        return is_text(kind) and isinstance(value, str)
-    return is_number(kind) == (isinstance(value, Number | np.bool_) and not isinstance(value, np.timedelta64))
+    for types, holds in _HOLDERS:
+        if isinstance(value, types):
+            return holds(kind)
+    return not any(holds(kind) for _, holds in _HOLDERS)
 
 
 def without_marker(marker: Any, table: Any) -> Any:
@@ -40,7 +52,12 @@ def without_marker(marker: Any, table: Any) -> Any:
     columns = [plain(column) for column in table.columns]
     for position, column in enumerate(columns):
         if suits(marker, column.type) and column.type not in (pa.null(), pa.bool_()):
-            exact = pa.scalar(marker, column.type) if pa.types.is_floating(column.type) else marker
+            exact = pa.scalar(float(marker), column.type) if pa.types.is_floating(column.type) else marker
+            if pa.types.is_integer(column.type):
+                try:
+                    exact = _scalar(marker).cast(column.type)
+                except pa.ArrowInvalid:  # no cell can equal it
+                    continue
             columns[position] = pc.if_else(pc.equal(column, exact), None, column)
     return pa.table(columns, table.column_names)
 
@@ -63,6 +80,23 @@ def filled_type(kind: Any, fill: Any) -> Any:
 
 def _scalar(value: Any) -> Any:
     return pa.array(np.array([value]) if isinstance(value, np.generic) else [value])[0]
+
+
+def respelled(fill: Any, kind: Any) -> Any:
+    """Return a date in the form of its column, since one reader types what another leaves as text.
+
+    Text that could be either of two dates gives None. NumPy's times are in UTC, and Python's on the column's clock.
+    """
+    kind = value_type(kind)
+    zone = getattr(kind, "tz", None)
+    if isinstance(fill, np.datetime64) and is_text(kind):
+        return str(np.datetime_as_string(fill, "D" if fill == fill.astype("M8[D]") else "s"))
+    if isinstance(fill, str) and is_date(kind) and (dates := Dates(pa.array([fill]))).readable()[0]:
+        (local,), (instant,) = Times.of_text(dates, None)
+        fill = instant if zone and dates.offsets is not None else local.item()
+    if zone and isinstance(fill, datetime) and not fill.tzinfo:
+        return pc.assume_timezone(_scalar(fill), zone, ambiguous="earliest", nonexistent="latest").as_py()
+    return fill
 
 
 def filled(column: Any, missing: NDArray[Any], fill: Any, name: str) -> Any:

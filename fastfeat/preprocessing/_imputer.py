@@ -94,6 +94,15 @@ class SimpleImputer(Transformer):
             return Wanted(records=True)
         return Wanted(either=self.strategy in _FOR_ANY_TYPE, sparse=True)
 
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if (
+            self.strategy == "constant"
+            and isinstance(self.fill_value, Real)
+            and abs(self.fill_value) == np.inf
+        ):
+            raise ValueError(f"fill_value must be finite; got {self.fill_value}.")
+
     def _refuse_zero_marker(self, source: Source) -> None:
         if source.stored_sparse and self._marker == 0:
             raise ValueError(
@@ -120,11 +129,13 @@ class SimpleImputer(Transformer):
         elif self.strategy != "constant" or self.fill_value is None:
             values[counts == 0] = _default_fills(source)[counts == 0]
         self.statistics_, self.indicator_ = values, None
+        self._always_kept = (counts > 0) & (self.strategy == "constant")  # even if the constant is NaN
         if self.add_indicator:
             from sklearn.impute import MissingIndicator  # slow to import
 
             example = np.where(counts < n_rows, np.nan, 0)[None]
             self.indicator_ = MissingIndicator(error_on_new=False).fit(example)
+            self.indicator_.set_params(missing_values=self.missing_values)
 
     @available_if(lambda self: self.strategy in ("mean", *_FOR_ANY_TYPE))
     def partial_fit(self, X: Any, y: Any = None) -> Self:
@@ -176,7 +187,9 @@ class SimpleImputer(Transformer):
 
     def _layout(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return the columns that are kept, and those that get an indicator."""
-        kept = np.flatnonzero((self.statistics_ == self.statistics_) | self.keep_empty_features)
+        kept = np.flatnonzero(
+            (self.statistics_ == self.statistics_) | self._always_kept | self.keep_empty_features
+        )
         return kept, NO_COLUMNS if self.indicator_ is None else self.indicator_.features_
 
     def _block_transform(self) -> NumberRepair:

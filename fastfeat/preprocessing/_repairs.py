@@ -15,6 +15,10 @@ from fastfeat.io._source import Block, Blocks, Columns, Source, dense
 from fastfeat.linalg._column_map import ColumnMap
 
 NO_COLUMNS = np.empty(0, np.intp)
+_NO_FILL = (
+    "A column must have no gaps if there is nothing to fill them with (fill_value is of another type, or its most "
+    "frequent value is one of too many to count or a date that reads both ways)"
+)
 
 
 def blanked(marker: Any, block: Block) -> Block:
@@ -27,7 +31,18 @@ def blanked(marker: Any, block: Block) -> Block:
         return without_marker(marker, block)
     if is_sparse(block):
         return type(block)((blanked(marker, block.data), block.indices, block.indptr), shape=block.shape)
-    return np.where(block == marker, np.nan, block)
+    return np.where(_is_marker(block, marker), np.nan, block)
+
+
+def _is_marker(values: NDArray[Any], marker: Any) -> NDArray[Any]:
+    """A float32 column holds the marker rounded, even once its frame has widened it."""
+    if isinstance(marker, str):
+        return np.zeros(values.shape, bool)
+    with np.errstate(over="ignore"):
+        found, single = values == float(marker), float(np.float32(marker))
+    # A whole number that a marker rounds to, as 99999999 does to 1e8, may well be data.
+    telling = single != float(marker) and (not single.is_integer() or abs(single) > 2**53)
+    return found | (values == single) if telling and np.isfinite(single) else found
 
 
 class NumberRepair:
@@ -87,14 +102,14 @@ class RecordRepair:
 
     def _repaired(self, names: list[str], table: Any) -> Any:
         from fastfeat.io._arrow import floats, is_number, pa, value_type
-        from fastfeat.preprocessing._gaps import filled, gaps
+        from fastfeat.preprocessing._gaps import filled, gaps, respelled
 
         table, columns = blanked(self._marker, table), []
         for position in self._kept:
             column, fill, (low, high) = table[position], self._fills[position], self._bounds[:, position]
-            missing = gaps(column)
+            missing, fill = gaps(column), respelled(fill, column.type)
             if fill is None and missing.any():
-                rule = "fill_value is not of this column's type, so it must have no gaps"
+                rule = _NO_FILL
                 raise RefusedCellError(rule, int(missing.argmax()), position, None)
             if low == low and is_number(value_type(column.type)):
                 if np.isinf(values := floats(column)).any():

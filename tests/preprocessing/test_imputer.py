@@ -109,3 +109,47 @@ def test_an_empty_text_column_stays_text(strategy):
 def test_too_many_values_for_a_mode(random):
     with ff.config_context(memory_limit=1 << 20), pytest.raises(MemoryError, match="values in column 0"):
         ff.SimpleImputer(strategy="most_frequent").fit(random.random((50_000, 1)))
+
+
+@pytest.mark.parametrize("step", [ff.SimpleImputer(strategy="most_frequent"), ff.Cleaner()])
+@pytest.mark.parametrize(("day", "zone"), [("25/08/2019", None), ("2019-08-25 10:30", "Asia/Tokyo")])
+def test_dates_are_filled_whether_typed_or_text(step, day, zone):
+    text = pd.DataFrame({"day": [day] * 3 + [None]})
+    typed = pd.to_datetime(text.day, dayfirst=not zone).to_frame()
+    zoned = typed.day.dt.tz_localize(zone).to_frame()
+    step.set_output(transform="pandas")
+    assert (step.fit(text).transform(zoned).day == zoned.day[0]).all()
+    assert pd.Timestamp(step.fit(typed).transform(text).day[3]) == typed.day[0]
+    with pytest.raises(ValueError, match=r"reads both ways.*column 'day', row 3"):
+        step.fit(pd.DataFrame({"day": ["01/02/2019"]})).transform(typed)
+
+
+def test_a_constant_time_is_on_its_columns_clock():
+    noon = pd.Timestamp("2020-01-01 12:00")
+    frame = pd.DataFrame(
+        {"at": pd.to_datetime([noon, None]).tz_localize("Asia/Tokyo"), "wait": pd.Timedelta(1, "h")}
+    )
+    imputer = ff.SimpleImputer(strategy="constant", fill_value=noon).set_output(transform="pandas")
+    assert imputer.fit_transform(frame)["at"].dt.hour.tolist() == [12, 12]
+
+
+@pytest.mark.parametrize("marker", [-9.9, np.float64(-9.9), 1e20])
+def test_a_marker_is_found_in_float32(marker):
+    frame = pd.DataFrame({"single": np.float32([1, marker, 3]), "double": [1, marker, 3]})
+    for X in (frame, frame[["single"]], pl.from_pandas(frame)):
+        assert (ff.SimpleImputer(missing_values=marker).fit_transform(X)[1] == 2).all()
+    assert ff.SimpleImputer(missing_values=99_999_999).fit([[1e8]]).statistics_ == 1e8
+
+
+def test_markers_in_indicators_and_unsigned_columns():
+    frame = pd.DataFrame({"id": np.uint64([1, 1, 2**63 + 5]), "n": [4, -1, 4], "text": "a"})
+    imputer = ff.SimpleImputer(missing_values=-1, strategy="most_frequent", add_indicator=True)
+    assert imputer.fit_transform(frame)[:, :2].tolist() == [[1, 4], [1, 4], [2**63 + 5, 4]]
+    assert imputer.fit([[1], [-1]]).indicator_.transform([[-1], [1]]).ravel().tolist() == [True, False]
+
+
+def test_constants_that_are_not_finite():
+    imputer = ff.SimpleImputer(missing_values=-1, strategy="constant", fill_value=np.nan)
+    assert_array_equal(imputer.fit_transform([[1, -1], [-1, 2]]), [[1, np.nan], [np.nan, 2]])
+    with pytest.raises(ValueError, match="fill_value must be finite"):
+        imputer.set_params(fill_value=np.inf).fit([[1]])
