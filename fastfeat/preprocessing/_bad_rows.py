@@ -1,5 +1,6 @@
 """Finding the cells that are missing or beyond their fences, in blocks of numbers or of records."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat.io._arrays import is_records
-from fastfeat.io._source import Block, Blocks, Columns, Source, dense
+from fastfeat.io._source import Block, Blocks, Columns, Mapped, Part, Source, dense
 
 
 def numeric_columns(source: Source) -> NDArray[Any]:
@@ -61,3 +62,26 @@ def good_rows(support: NDArray[Any], fences: NDArray[Any], block: Block) -> NDAr
 def without_bad_rows(support: NDArray[Any], fences: NDArray[Any], block: Block) -> Block:
     good, kept = good_rows(support, fences, block), np.flatnonzero(support)
     return block.select(kept.tolist()).filter(good) if is_records(block) else dense(block)[np.ix_(good, kept)]
+
+
+class GoodRows(Mapped):
+    """The kept columns of the good rows of some records, and after them the side columns, as they were written."""
+
+    def __init__(self, records: Source, support: NDArray[Any], fences: NDArray[Any]) -> None:
+        self._support, self._fences = support, fences
+        names = (*np.array(records.schema.names, object)[support], *records.side)
+        like = Blocks(Columns(len(names), names), records.dtype, records.schema)
+        super().__init__(records, lambda block: block, like)
+        self.side = ()
+
+    def parts(self, block_rows: int) -> Iterator[Part]:
+        for part in super().parts(block_rows):
+            yield part._replace(load=partial(self._load, part), side=None)
+
+    def _load(self, part: Part) -> Block:
+        block = part.load()
+        table = block.select(np.flatnonzero(self._support).tolist())
+        for name in self._upstream.side:
+            assert part.side
+            table = table.append_column(name, part.side()[name])
+        return table.filter(good_rows(self._support, self._fences, block))

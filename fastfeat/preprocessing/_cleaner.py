@@ -1,5 +1,6 @@
 """The usual rule for bad cells: drop a column that has many, and drop or repair the rows of one that has few."""
 
+import os
 from functools import partial
 from numbers import Real
 from pathlib import Path
@@ -16,10 +17,12 @@ from fastfeat._passes import check_same_length, load_rows, require_many_passes, 
 from fastfeat._results import BlockMap, in_container
 from fastfeat.io._arrays import is_sparse
 from fastfeat.io._paths import TABLE_FORMATS, format_of
-from fastfeat.io._scan import is_streamed, open_source, unwrapped
-from fastfeat.io._source import Blocks, Columns, Source, Wanted
+from fastfeat.io._scan import as_tuple, is_streamed, open_source, unwrapped
+from fastfeat.io._sinks import check_out
+from fastfeat.io._source import Source, Wanted
 from fastfeat.io._targets import Beside, column_name, open_target, open_with_target
 from fastfeat.preprocessing._bad_rows import (
+    GoodRows,
     count_bad,
     good_rows,
     numeric_columns,
@@ -156,22 +159,26 @@ class Cleaner(Transformer):
         The rows and their `y`, which is None if none was given; or the path `out`.
         """
         name = column_name(y)
-        if out is not None and (format_of(Path(out)) not in TABLE_FORMATS or not (name or y is None)):
+        is_table = isinstance(out, str | os.PathLike) and format_of(Path(out)) in TABLE_FORMATS
+        if out is not None and not (is_table and (name or y is None)):
             raise ValueError(
                 "out must be a Parquet, Arrow or CSV path, and y then None or the name of a column."
             )
         with unchanged_on_error(self):
             source, target = open_with_target(X, y if name else None, self._wanted(False))
+            check_out(out, source)
             self.fit(source)
             rule = self.support_, np.array([self.lower_, self.upper_])
             if out is not None:
-                return self._write_good_rows(X, name, rule, out)
+                rows = GoodRows(open_source(X, Wanted(records=True, side=as_tuple(name))), *rule)
+                return write_rows(rows, out, lambda: rows.columns.names)
             good = load_rows(source, lambda _, block: good_rows(*rule, block), why="The choice of rows")
             y = target if name else y
             y = open_target(y) if isinstance(y, Beside) or is_streamed(y) else y
             if y is not None:
                 y = y if hasattr(y, "shape") or hasattr(y, "filter") else np.asarray(y)
-                check_same_length(len(y), len(good))
+                check_same_length(y.shape[0] if is_sparse(y) else len(y), len(good))
+                y = y.tocsr() if is_sparse(y) else y
                 y = y.filter(good) if hasattr(y, "to_arrow") or hasattr(y, "to_pylist") else y[good]
             return self._good_part(X, source, good, rule), y
 
@@ -190,23 +197,9 @@ class Cleaner(Transformer):
         )
         return in_container(self, rows, unwrapped(X))
 
-    def _write_good_rows(self, X: Any, target: str | None, rule: tuple[Any, Any], out: Any) -> Any:
-        from fastfeat.io._arrow import pa
-
-        features = list(_check_feature_names_in(self, None))
-        names = [*self.get_feature_names_out(), *([target] if target else [])]
-        source = open_source(X, Wanted(records=True, fitted=(*features, *names[self.support_.sum() :])))
-        schema = pa.schema([source.schema.field(name) for name in names])
-
-        def good_part(table: Any) -> Any:
-            return table.select(names).filter(good_rows(*rule, table.select(features)))
-
-        like = Blocks(Columns(len(names), tuple(names)), source.dtype, schema)
-        return write_rows(source.mapped(good_part, like), out, lambda: names)
-
     @property
     def report_(self) -> Any:
-        import pandas
+        from fastfeat.preprocessing._listing import Listing  # only the report needs pandas
 
         self._require_fitted()
         bad = self.n_missing_ + self.n_outliers_
@@ -214,7 +207,7 @@ class Cleaner(Transformer):
         columns = {"action": actions, "reason": list(map(self._reason, range(len(bad))))}
         columns |= {"missing": self.n_missing_, "outliers": self.n_outliers_}
         columns |= {"lower": self.lower_, "upper": self.upper_, "fill": self.statistics_}
-        return pandas.DataFrame(columns, pandas.Index(_check_feature_names_in(self, None), name="column"))
+        return Listing(columns, _check_feature_names_in(self, None))
 
     def _reason(self, column: int) -> str:
         counts = {"missing": self.n_missing_[column], "outliers": self.n_outliers_[column]}

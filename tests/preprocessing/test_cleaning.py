@@ -4,6 +4,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastfeat as ff
@@ -111,3 +112,21 @@ def test_cleaner_on_real_tables(name, outliers, shared):
 def test_cleaner_refuses_to_drop_everything():
     with pytest.raises(ValueError, match=r"the best, column 0, has 0\.5"):
         ff.Cleaner().fit([[1], [None]])
+
+
+@pytest.mark.parametrize("labels", [["007", "008", "009", "010"], [2**53 + 1, 8, 9, 10]])
+def test_a_streamed_target_stays_as_written(labels, folder):
+    frame = pd.DataFrame({"x": [1, None, 2, 3], "other": 0, "y": labels})
+    frame.to_csv("in.csv", index=False)
+    lazy = dask.dataframe.from_pandas(frame, 2)
+    for source in ("in.csv", frame, lazy, ff.scan("in.csv", columns=["x"], block_rows=1)):
+        written = pd.read_parquet(ff.Cleaner().fit_resample(source, "y", out="out.parquet"))
+        assert written.x.tolist() == [1, 2, 3]
+        assert written.iloc[:, -1].tolist() == labels[:1] + labels[2:]
+
+
+def test_other_targets_and_outputs():
+    X = [[1], [None], [2], [3]]
+    assert_array_equal(ff.Cleaner().fit_resample(X, scipy.sparse.eye(4))[1].toarray(), np.eye(4)[[0, 2, 3]])
+    with pytest.raises(ValueError, match="out must be a Parquet"):
+        ff.Cleaner().fit_resample(X, out=np.empty((3, 1)))

@@ -163,7 +163,11 @@ def test_profile_of_other_sources(flights):
 
 def test_reports_print_whole_and_names_stay_text():
     frame = pd.DataFrame(np.eye(70)).add_prefix("<script>\x1b[2J")
-    for report in (ff.profile(frame), ff.TableVectorizer().fit(frame).report_):
+    for report in (
+        ff.profile(frame),
+        ff.TableVectorizer().fit(frame).report_,
+        ff.Cleaner().fit(frame).report_,
+    ):
         assert "<script>" not in report._repr_html_()
         assert "\x1b" not in repr(report)
         assert "..." not in repr(report)
