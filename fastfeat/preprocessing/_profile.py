@@ -92,18 +92,20 @@ def _shape(source: Source, positions: list[int], surveys: list[Survey]) -> list[
     numbers = source.mapped(partial(_numbers, positions), Blocks(Columns(len(positions))))
     q1, median, q3 = quantiles(numbers, [0.25, 0.5, 0.75]).values
     reach, moments = _WHISKER * (q3 - q1), [column.numbers for column in surveys if column.numbers]
-    cubes, outliers = summarize(
+    squares, cubes, outliers = summarize(
         numbers, partial(_tails, moments, q1 - reach, q3 + reach), label="Tails", copies=True
     )
-    return [q1, median, q3, cubes / [column.n_numbers for column in surveys], outliers]
+    counts = np.array([column.n_numbers for column in surveys])
+    return [q1, median, q3, cubes * np.sqrt(counts) / np.where(squares > 0, squares, 1) ** 1.5, outliers]
 
 
 def _tails(
     moments: list[ColumnMoments], low: NDArray[Any], high: NDArray[Any], block: Block, _: Any
 ) -> NDArray[Any]:
-    """Return each column's sum of cubed z-scores, which is 0 for a constant, and its count beyond the fences."""
-    cubes = []
+    """Return each column's sums of squared and cubed deviations, and its count beyond the fences."""
+    sums = []
     for values, column in zip(block.T, moments, strict=True):
-        scores = ((values - column.centre.coarse) - column.centre.fine) / (np.sqrt(column.variances[0]) or 1)
-        cubes.append(np.nansum(scores * scores * scores))
-    return np.array([cubes, ((block < low) | (block > high)).sum(axis=0)])
+        unit = (column.high[0] / 2 - column.low[0] / 2) or np.inf  # in which no power overflows
+        scores = ((values - column.centre.coarse) - column.centre.fine) / unit
+        sums.append([np.nansum(squares := scores * scores), np.nansum(squares * scores)])
+    return np.array([*np.transpose(sums), ((block < low) | (block > high)).sum(axis=0)])

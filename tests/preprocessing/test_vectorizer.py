@@ -232,3 +232,9 @@ def test_numbers_are_not_lost_in_silence(spelling, stray, n_distinct):
 def test_booleans_may_come_back_as_text():
     fitted = ff.TableVectorizer().fit(pd.DataFrame({"paid": [True, False]}))
     assert fitted.transform(pd.DataFrame({"paid": ["TRUE", "false ", None]})).ravel().tolist() == [1, 0, 0.5]
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_skew_does_not_depend_on_the_unit(unit):
+    values = np.array([[1.0], [2], [9]])
+    assert_allclose(ff.profile(values * unit)["skew"], scipy.stats.skew(values))
