@@ -17,7 +17,9 @@ class ColumnStep(OneToOneFeatureMixin, Transformer):
         self._require_fitted()
         source = open_source(X, self._wanted(True))
         Columns(self.n_features_in_).check(source.columns, type(self).__name__)
-        return source
+        names, fitted = source.columns.names, vars(self).get("feature_names_in_", ())
+        # Any names will do, except the fitted ones in another order.
+        return self._with_same_columns(source) if names and set(names) == set(fitted) else source
 
     def _undo(self, source: Source, step: Any, out: Any, work_per_row: int = 0) -> Any:
         return transform_rows(

@@ -75,8 +75,8 @@ class Normalizer(OneToOneFeatureMixin, Transformer):
             self._fit(source)
         return self
 
-    def transform(self, X: Any, out: Any = None, keep: Any = None) -> Any:
-        """Scale the rows of any source, into the file or array `out` if it is given."""
+    def transform(self, X: Any, out: Any = None, keep: Any = None, *, copy: bool | None = None) -> Any:
+        """Scale the rows of any source, into the file or array `out` if it is given. `copy` has no effect."""
         if self.__sklearn_is_fitted__():
             return super().transform(X, out, keep)
         source = open_source(X, self._wanted(False)._replace(side=kept_columns(keep, out)))

@@ -136,7 +136,7 @@ class OneHotEncoder(Encoder):
             refusal = UNKNOWN_RULE
         elif self._dropped[position] is not None and not pooled:
             refusal = _LIKE_DROPPED
-        elif self.handle_unknown == "warn":
+        elif self.handle_unknown == "warn" or self.drop is not None:
             result = "the infrequent category" if pooled else "all zeros"
             warning = f"Found unknown categories in {self._label(position)}. They are encoded as {result}."
         return Coding(Vocabulary(self.categories_[position]), np.append(slots, unknown), refusal, warning)

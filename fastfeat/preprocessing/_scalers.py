@@ -81,6 +81,14 @@ class StandardScaler(_ByMoments):
         """Add the rows of any source."""
         return self._add(X, y, sample_weight, reset=not self.__sklearn_is_fitted__())
 
+    def transform(self, X: Any, out: Any = None, keep: Any = None, *, copy: bool | None = None) -> Any:
+        """Scale any source, into the file or array `out` if it is given. `copy` has no effect."""
+        return super().transform(X, out, keep)
+
+    def inverse_transform(self, X: Any, out: Any = None, *, copy: bool | None = None) -> Any:
+        """Undo the scaling of any source. `copy` has no effect."""
+        return super().inverse_transform(X, out)
+
     def _needs(self) -> set[str]:
         return {"columns"}
 

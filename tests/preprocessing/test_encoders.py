@@ -188,3 +188,9 @@ def test_levels_merge_up_to_their_cap(random, cap):
         expected, counts = np.unique(values, return_counts=True)
         assert_array_equal(total.values, expected)
         assert_array_equal(total.counts, counts)
+
+
+def test_with_drop_an_unknown_value_that_is_pooled_warns():
+    encoder = ff.OneHotEncoder(drop="first", min_frequency=2, handle_unknown="infrequent_if_exist")
+    with pytest.warns(UserWarning, match="encoded as the infrequent category"):
+        assert encoder.fit([["a"], ["a"], ["b"]]).transform([["z"]]).toarray().tolist() == [[1]]

@@ -144,3 +144,19 @@ def test_normalizer_takes_any_size_and_no_gaps():
         assert_allclose(ff.Normalizer(norm).transform(rows), np.tile([3 / size, -4 / size], (4, 1)))
         with pytest.raises(ValueError, match="column 0, row 1"):
             ff.Normalizer(norm).transform([[1, 2], [np.nan, 3]])
+
+
+def test_copy_is_accepted_by_the_methods():
+    X = np.array([[3.0, 4], [6, 8]])
+    scaler = ff.StandardScaler().fit(X)
+    assert_allclose(scaler.inverse_transform(scaler.transform(X, copy=False), copy=False), [[3, 4], [6, 8]])
+    assert_allclose(ff.Normalizer().transform(X, copy=True), [[0.6, 0.8]] * 2)
+
+
+@pytest.mark.parametrize("step", [ff.StandardScaler(), ff.PowerTransformer(), ff.SkewTransformer()])
+def test_an_inverse_refuses_reordered_columns(step):
+    frame = pd.DataFrame({"a": [1.0, 2, 4], "b": [10.0, 30, 90]})
+    result = step.set_output(transform="pandas").fit_transform(frame)
+    assert_allclose(step.inverse_transform(result), frame)
+    with pytest.raises(ValueError, match="same order"):
+        step.inverse_transform(result[["b", "a"]])
