@@ -70,6 +70,7 @@ class GoodRows(Mapped):
     def __init__(self, records: Source, support: NDArray[Any], fences: NDArray[Any]) -> None:
         self._support, self._fences = support, fences
         names = (*np.array(records.schema.names, object)[support], *records.side)
+        # The schema only marks these as records: the type of a side column is known once it is read.
         like = Blocks(Columns(len(names), names), records.dtype, records.schema)
         super().__init__(records, lambda block: block, like)
         self.side = ()

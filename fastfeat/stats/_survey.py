@@ -107,7 +107,7 @@ class Survey:
 
     @property
     def spoilt_by(self) -> str | None:
-        """The cell that keeps text that is mostly numbers from being read as such, unless it is an ID like 007."""
+        """A cell that keeps text of mostly numbers from being read as such. An ID like 007 is none."""
         mostly = (
             self.levels and len(self.levels.values) != 1 and 2 * self.n_like_numbers > self.levels.n_present
         )
