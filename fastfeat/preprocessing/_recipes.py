@@ -48,6 +48,7 @@ class AsCategory:
     categories: NDArray[Any]
     has_missing: bool
     shares: NDArray[Any] | None = None
+    any_spelling: bool = False
 
     @property
     def suffixes(self) -> list[str]:
@@ -58,11 +59,12 @@ class AsCategory:
         return [f"_{name!s}" for name in names] + ["_missing"] * self.has_missing
 
     def writer(self) -> Writer:
-        return partial(self._write, Vocabulary(self.categories))
+        return partial(self._write, Vocabulary(self.categories, self.any_spelling))
 
     def _write(self, vocabulary: Vocabulary, column: Any, out: NDArray[Any]) -> None:
         values, codes = factorized(column)
         values = tidied(values) if is_text(values.type) else values
+        vocabulary.refuse_open_dates(column, values, codes)
         found = vocabulary.locate(values)
         if self.has_missing:
             found[values.is_null().to_numpy(zero_copy_only=False)] = len(self.categories)

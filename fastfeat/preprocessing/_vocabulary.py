@@ -1,6 +1,7 @@
 """Finding a column's values among known categories, whichever Arrow type each side has."""
 
 import contextlib
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from numpy.typing import NDArray
 
 from fastfeat.io._arrow import floats, is_date, is_number, is_text, pa, pc
 from fastfeat.io._dates import Dates
-from fastfeat.io._typed import Times, is_present, numbers_in
+from fastfeat.io._typed import Times, flags_in, is_present, numbers_in, refuse
+from fastfeat.stats._levels import spelling_key
 from fastfeat_kernels.codes import look_up, mark
 
 UNKNOWN = -1
@@ -17,16 +19,34 @@ UNKNOWN = -1
 class Vocabulary:
     """Categories, of which the last may be a missing value."""
 
-    def __init__(self, categories: NDArray[Any]) -> None:
+    def __init__(self, categories: NDArray[Any], any_spelling: bool = False) -> None:
         known = pa.array(categories, from_pandas=True)
         self._known = known.cast(pa.float32()) if known.type == pa.float16() else known
         self.has_missing = known.null_count > 0
+        self._any_spelling = any_spelling and is_text(known.type)
+
+    @cached_property
+    def _by_key(self) -> dict[str, int]:
+        return {spelling_key(text): i for i, text in enumerate(self._known.drop_null().to_pylist())}
+
+    def refuse_open_dates(self, column: Any, values: Any, codes: NDArray[Any]) -> None:
+        """Raise for text that could be either of two dates, which would pass for an unknown category."""
+        if is_date(self._known.type) and is_text(values.type):
+            dates = Dates(values)
+            rule = (
+                "The categories are dates, so text must not read both with the day and with the month first"
+            )
+            refuse(rule, column, (np.isnat(dates.local(None)) & dates.readable())[codes])
 
     def locate(self, values: Any) -> NDArray[Any]:
         """Return the position of each of some Arrow values, or `UNKNOWN`."""
         positions = np.full(len(values), UNKNOWN)
         if pair := _comparable(values, self._known):
             positions[:] = pc.index_in(*pair, skip_nulls=True).fill_null(UNKNOWN).to_numpy()
+        if self._any_spelling and is_text(values.type):
+            rest = (positions == UNKNOWN) & is_present(values)
+            keys = map(spelling_key, values.filter(rest).to_pylist())
+            positions[rest] = [self._by_key.get(key, UNKNOWN) for key in keys]
         if self.has_missing and values.null_count:
             positions[~is_present(values)] = len(self._known) - 1
         return positions
@@ -59,8 +79,7 @@ def _comparable(values: Any, known: Any) -> tuple[Any, Any] | None:
 def _as_numbers(values: Any) -> Any:
     if not is_text(values.type):
         return values.cast(pa.int8()) if values.type == pa.bool_() else values
-    flags = pc.index_in(pc.ascii_lower(values), pa.array(["false", "true"], values.type))
-    return pc.coalesce(pa.array(numbers_in(values), from_pandas=True), flags.cast(pa.float64()))
+    return pa.array(np.fmin(numbers_in(values), flags_in(values)), from_pandas=True)
 
 
 def _as_instants(values: Any, whole_column: bool) -> Any:

@@ -163,7 +163,11 @@ def test_profile_of_other_sources(flights):
 
 def test_reports_print_whole_and_names_stay_text():
     frame = pd.DataFrame(np.eye(70)).add_prefix("<script>\x1b[2J")
-    for report in (ff.profile(frame), ff.TableVectorizer().fit(frame).report_):
+    for report in (
+        ff.profile(frame),
+        ff.TableVectorizer().fit(frame).report_,
+        ff.Cleaner().fit(frame).report_,
+    ):
         assert "<script>" not in report._repr_html_()
         assert "\x1b" not in repr(report)
         assert "..." not in repr(report)
@@ -194,3 +198,43 @@ def test_names_and_frames(estimator):
         estimator_checks.check_set_output_transform_polars,
     ):
         check(type(estimator).__name__, estimator)
+
+
+@pytest.mark.parametrize("decision", ["one_hot", "frequency"])
+def test_spellings_of_a_category_are_one(decision, folder):
+    clean = pd.DataFrame({"city": ["São Paulo"] * 5 + ["Gießen"] * 3 + [None], "n": 1})
+    others = ["SÃO PAULO", "Sa\u0303o Paulo", " são \u00a0Paulo", "Gießen", "Gießen", "GIESSEN", None]
+    messy, options = clean.assign(city=["São Paulo"] * 2 + others), {"overrides": {"city": decision}}
+    messy.to_csv("messy.csv", index=False)
+    expected = named(clean, **options)
+    for source in (messy, messy.astype({"city": "category"}), "messy.csv", ff.scan(messy, block_rows=2)):
+        pd.testing.assert_frame_equal(named(source, **options), expected)
+        assert_array_equal(ff.TableVectorizer(**options).fit(clean).transform(source), expected)
+    assert ff.TableVectorizer().fit(messy).report_.reason["city"] == "2 categories (from 6 spellings)"
+    assert named(messy, merge_spellings=False).shape[1] == 8
+    assert not ff.TableVectorizer(merge_spellings=False).fit(clean).transform(messy)[2, :3].any()
+    assert len(ff.OneHotEncoder().fit(messy).categories_[0]) == 7
+
+
+@pytest.mark.parametrize(
+    ("spelling", "stray"), [("{}.5", "<5"), ("{},5", "2,6"), ("${}", "$12"), ("{}", "unknown")]
+)
+@pytest.mark.parametrize("n_distinct", [50, 200])
+def test_numbers_are_not_lost_in_silence(spelling, stray, n_distinct):
+    frame = pd.DataFrame({"x": [stray] + [spelling.format(i % n_distinct) for i in range(200)], "y": 1})
+    with pytest.warns(UserWarning, match="column 'x' is mostly numbers"):
+        report = ff.TableVectorizer().fit(ff.scan(frame, block_rows=64)).report_
+    assert repr(stray) in report.reason["x"]
+    ff.TableVectorizer({"x": "drop"}).fit(frame)
+    ff.TableVectorizer().fit(frame.assign(x=[f"{i:03}" for i in range(201)]))
+
+
+def test_booleans_may_come_back_as_text():
+    fitted = ff.TableVectorizer().fit(pd.DataFrame({"paid": [True, False]}))
+    assert fitted.transform(pd.DataFrame({"paid": ["TRUE", "false ", None]})).ravel().tolist() == [1, 0, 0.5]
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_skew_does_not_depend_on_the_unit(unit):
+    values = np.array([[1.0], [2], [9]])
+    assert_allclose(ff.profile(values * unit)["skew"], scipy.stats.skew(values))
