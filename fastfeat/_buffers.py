@@ -5,7 +5,7 @@ import math
 import mmap
 import weakref
 from collections import deque
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +33,8 @@ def new_result(shape: tuple[int, ...], dtype: np.dtype[Any], by_column: bool = F
 
     The system zeroes each new page on first touch, which takes longer than most transforms do.
     """
-    n_bytes, order = math.prod(shape) * dtype.itemsize, "F" if by_column else "C"
+    n_bytes = math.prod(shape) * dtype.itemsize
+    order: Literal["C", "F"] = "F" if by_column else "C"
     if n_bytes not in _RECYCLED_BYTES:
         return np.empty(shape, dtype, order)
     return np.ndarray(shape, dtype, np.asarray(_Pages(round_up(n_bytes, _HUGE_PAGE))), order=order)

@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 import fastfeat as ff
+from tests.preprocessing.test_numeric_steps import STEPS
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::fastfeat.exceptions.RankWarning",
@@ -72,6 +73,12 @@ ESTIMATORS = [
     ff.StandardScaler(with_mean=False),
     ff.MinMaxScaler(clip=True),
     ff.MaxAbsScaler(),
+    *STEPS,
+    ff.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1),
+    ff.OneHotEncoder(handle_unknown="ignore"),
+    ff.OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+    ff.DateFeatures(),
+    ff.TableVectorizer(),
     ff.ConvFeatures(size=3, image_shape=(1, -1), padding="same", pool=None),
 ]
 

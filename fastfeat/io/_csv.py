@@ -85,8 +85,11 @@ class CsvReader(Reader):
             return TEXT
         if not len(cells):
             return pa.null()
-        if self._options.date_format and Dates(cells, self._options.date_format).readable().sum() > half:
-            return DATE
+        if (
+            self._options.date_format
+            and (dates := Dates(cells, self._options.date_format)).readable().sum() > half
+        ):
+            return DATE if dates.offsets is None else TEXT
         numbers = (pc.match_substring_regex(cells, _cells.number_pattern(mark)) for mark in ".,")
         if any(fits.true_count > half for fits in numbers):
             return NUMBER
@@ -112,6 +115,9 @@ class CsvReader(Reader):
     def schema(self, names: Sequence[str], side: Collection[str]) -> Any:
         self._look_for_values({name for name in names if self._kinds[name] == pa.null()})
         kinds = {name: self._kinds[name] for name in names}
+        for name in names if self._options.text_dates else ():
+            if kinds[name] == DATE and name not in side and not self._date_format(name):
+                kinds[name] = TEXT
         for name in side:
             if kinds[name] == NUMBER and _codes_among(self._head_cells[name]) is not None:
                 kinds[name] = TEXT
@@ -126,6 +132,8 @@ class CsvReader(Reader):
                     names.remove(name)
             if not names:
                 return
+        # "None" may be a gap among numbers, but with nothing else beside it, it is a category.
+        self._kinds.update({name: TEXT for name in names if "None" in self._head[name]})
 
     def pieces(self, schema: Any, side: Collection[str], block_rows: int, n_unwanted: int) -> Iterator[Piece]:
         decimal, first_row = self._decimal(schema.names), 0
@@ -262,7 +270,9 @@ class CsvReader(Reader):
             return self._numbers(cells, name, decimal)
         if kind == TEXT:  # a column that the user calls text has no missing markers but the empty cell
             return (
-                pc.utf8_trim_whitespace(cells) if name in self._options.text else self._tidy(cells, text=True)
+                pc.utf8_trim_whitespace(cells)
+                if name in self._options.text
+                else self._tidy(cells, text=self._kinds[name] != DATE)
             )
         cells = self._tidy(cells, text=False)
         if kind == FLAG:

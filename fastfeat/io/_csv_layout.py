@@ -30,6 +30,7 @@ class TextOptions(NamedTuple):
     header: bool | None = None
     text: tuple[str, ...] = ()
     encoding: str | None = None
+    text_dates: bool = False
 
 
 class Row(NamedTuple):

@@ -58,7 +58,11 @@ class Dates:
         self._texts, self._codes = encoded.dictionary, encoded.indices.to_numpy()
         if date_format:
             found = [_by_format(text, date_format) for text in self._texts.to_pylist()]
-            self._fixed = np.array(found, NOT_A_TIME.dtype)[self._codes]
+            self._fixed = np.array([t and t.replace(tzinfo=None) for t in found], NOT_A_TIME.dtype)[
+                self._codes
+            ]
+            if any(t and t.tzinfo for t in found):
+                self.offsets = np.array([(t and t.utcoffset()) or 0 for t in found], "m8[us]")[self._codes]
             return
         fields = pc.extract_regex(pc.utf8_lower(self._texts), _PATTERN)
         self._matched = fields.is_valid().to_numpy(zero_copy_only=False)
@@ -151,6 +155,6 @@ def as_iso(texts: Any) -> NDArray[Any] | None:
 
 def _by_format(text: str | None, date_format: str) -> datetime | None:
     try:
-        return datetime.strptime((text or "").strip(), date_format).replace(tzinfo=None)
+        return datetime.strptime((text or "").strip(), date_format)
     except ValueError:
         return None

@@ -220,7 +220,7 @@ def _open_path(name: str | os.PathLike[str], wanted: Wanted, text_options: dict[
 
         pattern = Path(name).expanduser()
         if kind == "text":
-            options = _csv_layout.TextOptions(**text_options)
+            options = _csv_layout.TextOptions(**text_options, text_dates=wanted.text_dates)
             return _batches.Batches([_csv.CsvReader(file, options) for file in files], wanted, pattern)
         reader = _columnar.ParquetReader if kind == "parquet" else _columnar.ArrowReader
         return _batches.Batches(

@@ -86,6 +86,7 @@ class Wanted(NamedTuple):
     fitted: tuple[str, ...] | None = None  # the features of an earlier fit
     records: bool = False  # Arrow tables in place of numbers
     either: bool = False  # records if a column holds anything but numbers
+    text_dates: bool = False  # dates in a text file stay text, for a step that reads them by its own rules
     sparse: bool = False  # sparse data stays sparse, however full
     flatten: bool = False  # a row may have any shape
 

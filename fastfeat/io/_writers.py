@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,12 @@ def preparer(path: Path, names: Sequence[str], side: Sequence[str]) -> Callable[
 
     if clash := set(names).intersection(side):
         raise ValueError(f"keep names {min(clash)!r}, which is also a column of the result.")
+
+    if len(set(names)) < len(names):
+        twice = Counter(names).most_common(1)[0][0]
+        raise ValueError(
+            f"The result has several columns named {twice!r}. Rename one in X, or write a .npy file."
+        )
 
     def prepare(block: Block, beside: Any) -> Any:
         columns = (block if is_records(block) else from_block(names, block)).columns

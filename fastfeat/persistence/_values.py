@@ -70,6 +70,8 @@ class Encoder:
                 rows.indices,
                 rows.indptr,
             ]
+        if kind is bytes:
+            return "bytes", value.hex()
         if kind in (slice, range):
             return kind.__name__, [value.start, value.stop, value.step]
         if kind is functools.partial:
@@ -117,6 +119,7 @@ class Decoder:
         self._builders: dict[str, Callable[[Any], Any]] = {
             **_CONTAINERS,
             **{tag: build for tag, (_, build) in _AS_TEXT.items()},
+            "bytes": bytes.fromhex,
             "dict": dict,
             "bunch": lambda pairs: Bunch(**dict(pairs)),
             "objects": lambda pair: np.fromiter(pair[1], object, len(pair[1])).reshape(pair[0]),

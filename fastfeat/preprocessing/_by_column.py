@@ -32,7 +32,7 @@ class ByColumn(Transformer):
         raise NotImplementedError
 
     def _wanted(self, fitted: bool) -> Wanted:
-        return Wanted(records=True)
+        return Wanted(records=True, text_dates=True)
 
     def _result_dtype(self, source: Source) -> np.dtype[Any]:
         return FLOAT32 if set(source.schema.types) == {pa.float32()} else FLOAT64

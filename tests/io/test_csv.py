@@ -167,3 +167,7 @@ def test_a_row_of_totals_is_not_taken_for_data():
     with pytest.raises(ValueError, match=r"line 5, column 'name': 'Total' seems to start a row of totals"):
         read(CLEAN + "Total,-1.5,\n")
     assert read(CLEAN + "Total,-1.5,\n", text="name")["name"][-1] == "Total"
+
+
+def test_none_is_a_gap_only_among_numbers():
+    assert read("a,b\nNone,None\nNone,1\n") == {"a": ["None", "None"], "b": [None, 1]}

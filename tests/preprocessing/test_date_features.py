@@ -78,6 +78,8 @@ def test_fitted_on_a_file_and_applied_to_text(shared):
         ff.DateFeatures(["day_of_week"]).fit(ff.scan(path, columns=["dteday"])),
     )
     assert_array_equal(features.transform(frame[["dteday"]]).ravel() % 7, frame.weekday)
+    assert_array_equal(features.transform(frame[["dteday"]][:100]).ravel() % 7, frame.weekday[:100])
+    features.fit(pd.to_datetime(frame.dteday, format="%m/%d/%y").to_frame())
     with pytest.raises(ValueError, match="day or the month first"):
         features.transform(frame[["dteday"]][:100])
 
@@ -124,8 +126,12 @@ def test_summer_time_goes_on_after_2037(zone):
 @pytest.mark.parametrize("spelling", ["%Y%m%d", "%y/%m/%d"])
 def test_a_format_that_reaches_no_text_warns(spelling, folder):
     column(*pd.to_datetime(["2019-08-09", "2020-02-21"]).strftime(spelling)).to_csv("days.csv", index=False)
-    with pytest.warns(UserWarning, match="date_format has no effect"):
-        ff.DateFeatures(date_format=spelling).fit("days.csv")
+    features = ff.DateFeatures(["year"], date_format=spelling)
+    if "/" in spelling:
+        assert features.fit_transform("days.csv").ravel().tolist() == [2019, 2020]
+    else:  # the reader sees numbers
+        with pytest.warns(UserWarning, match="date_format has no effect"):
+            features.fit("days.csv")
     years = ff.DateFeatures(["year"]).fit_transform(ff.scan("days.csv", date_format=spelling))
     assert years.ravel().tolist() == [2019, 2020]
 
@@ -138,3 +144,21 @@ def test_an_open_date_is_not_an_unknown_category(step):
     assert step.transform(column("1/25/11")).sum() > 0
     with pytest.raises(ValueError, match="month first, but column 'when', row 1 is '1/2/11'"):
         step.transform(column("1/25/11", "1/2/11"))
+
+
+def test_the_step_settles_the_dates_of_a_text_file(folder):
+    (folder / "a.csv").write_text("day\n09/08/2019\n-\n")
+    (folder / "b.csv").write_text("day\n08/25/2019\n")
+    features = ff.DateFeatures(["day_of_week"], dayfirst=True)
+    np.testing.assert_array_equal(features.fit_transform("a.csv"), [[5], [np.nan]])
+    assert ff.DateFeatures(["month"]).fit("b.csv").transform("a.csv")[0, 0] == 9
+    with pytest.raises(ValueError, match="dayfirst"):
+        ff.DateFeatures().fit("a.csv")
+
+
+def test_a_format_keeps_its_offsets():
+    features = ff.DateFeatures(["hour", "elapsed"], date_format="%Y%m%d %H %z")
+    assert features.fit_transform([["20190809 12 +0600"], ["20190809 12 +0000"]]).tolist() == [
+        [12, 0],
+        [12, 0.25],
+    ]

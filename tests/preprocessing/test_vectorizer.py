@@ -13,7 +13,6 @@ from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import estimator_checks
 
 import fastfeat as ff
 
@@ -171,33 +170,6 @@ def test_reports_print_whole_and_names_stay_text():
         assert "<script>" not in report._repr_html_()
         assert "\x1b" not in repr(report)
         assert "..." not in repr(report)
-
-
-ESTIMATORS = [
-    ff.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1),
-    ff.OneHotEncoder(handle_unknown="ignore"),
-    ff.OneHotEncoder(handle_unknown="ignore", sparse_output=False),
-    ff.DateFeatures(),
-    ff.TableVectorizer(),
-]
-
-
-@estimator_checks.parametrize_with_checks(ESTIMATORS)
-def test_common_checks(estimator, check):
-    check(estimator)
-
-
-@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
-@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
-def test_names_and_frames(estimator):
-    for check in (
-        estimator_checks.check_dataframe_column_names_consistency,
-        estimator_checks.check_get_feature_names_out_error,
-        estimator_checks.check_transformer_get_feature_names_out_pandas,
-        estimator_checks.check_set_output_transform_pandas,
-        estimator_checks.check_set_output_transform_polars,
-    ):
-        check(type(estimator).__name__, estimator)
 
 
 @pytest.mark.parametrize("decision", ["one_hot", "frequency"])

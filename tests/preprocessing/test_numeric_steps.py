@@ -1,4 +1,4 @@
-"""What every numeric step must do: scikit-learn's checks, and the same result from any source."""
+"""What every numeric step must do: give the same result from any source, and name a bad cell."""
 
 import dask.array
 import numpy as np
@@ -6,7 +6,6 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.base import clone
-from sklearn.utils import estimator_checks
 
 import fastfeat as ff
 
@@ -24,25 +23,6 @@ STEPS = [
     ff.SkewTransformer(),
     ff.PowerTransformer(),
 ]
-
-
-@estimator_checks.parametrize_with_checks(STEPS)
-def test_common_checks(estimator, check):
-    check(estimator)
-
-
-@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
-@pytest.mark.parametrize("step", STEPS, ids=repr)
-def test_names_and_frames(step):
-    for check in (
-        estimator_checks.check_dataframe_column_names_consistency,
-        estimator_checks.check_get_feature_names_out_error,
-        estimator_checks.check_transformer_get_feature_names_out_pandas,
-        estimator_checks.check_set_output_transform_pandas,
-        estimator_checks.check_global_output_transform_pandas,
-        estimator_checks.check_set_output_transform_polars,
-    ):
-        check(type(step).__name__, step)
 
 
 @pytest.mark.parametrize(
