@@ -1,6 +1,7 @@
 """Arrow tables as records, and as numbers."""
 
 import contextlib
+import itertools
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -109,13 +110,18 @@ def floats_only(table: Any) -> NDArray[Any]:
     return np.column_stack([floats(c) if pa.types.is_floating(c.type) else blank for c in table.columns])
 
 
+def kinds_of(schema: Any) -> set[Any]:
+    """Return the distinct types. Neighbours are compared first, since hashing a type formats its name."""
+    return {kind for kind, _ in itertools.groupby(schema.types)}
+
+
 def all_numbers(schema: Any) -> bool:
-    return all(is_number(value_type(kind)) for kind in schema.types)
+    return all(is_number(value_type(kind)) for kind in kinds_of(schema))
 
 
 def numeric_dtype(schema: Any) -> np.dtype[Any]:
     """Return the dtype of a table's blocks, or raise unless it holds only numbers."""
-    kinds = set(schema.types)
+    kinds = kinds_of(schema)
     for kind in kinds:
         if not is_number(value_type(kind)):
             raise not_numbers(schema.names[schema.types.index(kind)], f"its type is {kind}")
@@ -126,7 +132,7 @@ def to_block(dtype: np.dtype[Any], table: Any) -> NDArray[Any]:
     if not len(table):
         return np.empty(table.shape, dtype)
     kind = pa.from_numpy_dtype(dtype)
-    if set(table.schema.types) != {kind}:
+    if kinds_of(table.schema) != {kind}:
         table = pa.table([plain(c).cast(kind, safe=False) for c in table.columns], table.column_names)
     batches = table.to_batches() if isinstance(table, pa.Table) else [table]
     batch = batches[0] if len(batches) == 1 else pa.concat_batches(batches)

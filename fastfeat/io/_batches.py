@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import operator
 import shutil
 import tempfile
 import threading
@@ -11,9 +12,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fastfeat.io._arrow import all_numbers, numeric_dtype, pa, to_block
+from fastfeat._config import memory_limit
+from fastfeat.io._arrow import all_numbers, kinds_of, numeric_dtype, pa, to_block
 from fastfeat.io._paths import would_join
-from fastfeat.io._source import COLUMN_RUN, FLOAT64, Columns, Part, Source, Wanted, refuse_overlap
+from fastfeat.io._source import COLUMN_RUN, FLOAT64, Block, Columns, Part, Source, Wanted, refuse_overlap
+
+_MAX_KEPT_BYTES = 64 << 20  # of decoded numbers, between passes
 
 
 class Piece(NamedTuple):
@@ -56,6 +60,11 @@ def stamp(path: Path | None) -> tuple[int, int] | None:
     return ((status := path.stat()).st_size, status.st_mtime_ns) if path else None
 
 
+def _require_unchanged(path: Path | None, before: tuple[int, int] | None) -> None:
+    if stamp(path) != before:
+        raise ValueError(f"{path} was changed while it was being read.")
+
+
 class Batches(Source):
     """Several readers one after another, their columns matched by name."""
 
@@ -76,13 +85,15 @@ class Batches(Source):
             wanted.side,
         )
         self._schema = self._joint_schema(list(dict.fromkeys([*names, *self.side])))
-        self._features = pa.schema([self._schema.field(name) for name in names])
+        self._features = pa.schema(map(self._schema.field, names)) if self._only_side else self._schema
         records = wanted.records or (wanted.either and not all_numbers(self._features))
         self.schema = self._features if records else None
         self.dtype = FLOAT64 if records else numeric_dtype(self._features)
         counts = [reader.n_rows for reader in readers if reader.n_rows is not None]
         self.n_rows = sum(counts) if len(counts) == len(readers) else None
         self._spill: _Spill | None = None
+        self._keeps = False
+        self._kept: list[tuple[int, Block, Any]] = []  # first rows, blocks and side columns
 
     def _joint_schema(self, names: list[str]) -> Any:
         self._only_side = set(self.side).difference(self.columns.names or ())
@@ -94,9 +105,11 @@ class Batches(Source):
                 raise ValueError(f"{reader.path} has no column {min(missing)!r}, which other parts have.")
         schemas = [reader.schema(names, self._only_side) for reader in self._readers]
         try:
-            joint = pa.unify_schemas(schemas, promote_options="permissive")
+            joint = pa.unify_schemas(schemas, promote_options="permissive") if schemas[1:] else schemas[0]
         except pa.ArrowException as error:
             raise ValueError(f"The parts of X disagree on a column's type: {error}") from None
+        if not any(map(pa.types.is_null, kinds_of(joint))):
+            return joint
         return pa.schema(
             [field.with_type(pa.float64()) if field.type == pa.null() else field for field in joint]
         )
@@ -110,6 +123,9 @@ class Batches(Source):
             )
 
     def will_reread(self) -> None:
+        if self.schema is None and self.n_rows and not self._readers[0].slow:
+            n_bytes = self.n_rows * (self.row_bytes + 8 * len(self.side))
+            self._keeps = n_bytes <= min(_MAX_KEPT_BYTES, memory_limit() // 8)
         if self._spill is None and self._readers[0].slow:
             with contextlib.suppress(OSError):  # without a temporary folder, it is parsed each time
                 self._spill = _Spill()
@@ -117,18 +133,33 @@ class Batches(Source):
     def _parsed(self, block_rows: int) -> Iterator[Piece]:
         n_rows = 0
         for reader, before in zip(self._readers, self._stamps, strict=True):
+            _require_unchanged(reader.path, before)  # its metadata may be remembered
             with naming(reader.path):
                 n_unwanted = 0 if self.block_rows else self.resume_at - n_rows  # recutting loads every piece
                 for piece in reader.pieces(self._schema, self._only_side, block_rows, n_unwanted):
                     n_rows += piece.n_rows
                     yield piece
-            if stamp(reader.path) != before:
-                raise ValueError(f"{reader.path} was changed while it was being read.")
+            _require_unchanged(reader.path, before)
         if not n_rows:
             raise ValueError("X has 0 samples while a minimum of 1 is required.")
         self.n_rows = n_rows
 
     def parts(self, block_rows: int) -> Iterator[Part]:
+        return (self._kept_parts if self._keeps and not self.resume_at else self._fresh_parts)(block_rows)
+
+    def _kept_parts(self, block_rows: int) -> Iterator[Part]:
+        self._kept = self._kept or [
+            (part.start, part.load(), part.side and part.side()) for part in self._fresh_parts(block_rows)
+        ]
+        for start, block, side in self._kept:
+            for first in range(0, len(block), block_rows):
+                rows = slice(first, min(first + block_rows, len(block)))
+                loads = (partial(operator.getitem, whole, rows) for whole in (block, side))
+                yield Part(start + first, start + rows.stop, *loads)
+        for reader, before in zip(self._readers, self._stamps, strict=True):
+            _require_unchanged(reader.path, before)
+
+    def _fresh_parts(self, block_rows: int) -> Iterator[Part]:
         pieces = self._parsed(block_rows)
         if self._spill:
             pieces = self._spill.replay(pieces)
@@ -143,7 +174,9 @@ class Batches(Source):
             start += n_rows
 
     def _block(self, load: Callable[[], Any]) -> Any:
-        table = load().select(self._features.names)
+        table = load()
+        if (names := self.columns.names) != tuple(table.schema.names):
+            table = table.select(names)
         if self.schema is None:
             return to_block(self.dtype, table)
         return table if table.schema == self.schema else table.cast(self.schema)

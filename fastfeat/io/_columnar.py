@@ -14,15 +14,17 @@ from fastfeat.io._batches import Piece, Reader, naming
 from fastfeat.io._source import refuse_mention
 
 _BUFFER_BYTES = 1 << 16  # for each column, so that a row group of any size is read a page at a time
+_THREADED_ROWS = 1024  # a shorter column is decoded sooner than it is handed to a thread
 
 
 class _Typed(Reader):
     """Data that states its types. `keys` are the constant columns that its folders' names give."""
 
     def __init__(self, schema: Any, keys: dict[str, Any]) -> None:
-        self._keys = {name: value for name, value in keys.items() if name not in schema.names}
-        self._schema = pa.schema([*schema, *((name, value.type) for name, value in self._keys.items())])
-        self.names = self._schema.names
+        names = schema.names
+        self._keys = {name: value for name, value in keys.items() if name not in names}
+        self.names = [*names, *self._keys]
+        self._stored = schema
         index = (schema.pandas_metadata or {}).get("index_columns", ())
         self.hidden = [name for name in index if isinstance(name, str)]
 
@@ -31,7 +33,9 @@ class _Typed(Reader):
         raise NotImplementedError
 
     def schema(self, names: Sequence[str], side: Collection[str]) -> Any:
-        return pa.schema([(name, self._schema.field(name).type) for name in names])
+        types = [*self._stored.types, *(value.type for value in self._keys.values())]
+        by_name = dict(zip(self.names, types, strict=True))
+        return pa.schema([pa.field(name, by_name[name]) for name in names])
 
     def pieces(self, schema: Any, side: Collection[str], block_rows: int, n_unwanted: int) -> Iterator[Piece]:
         keys = {name: value for name, value in self._keys.items() if name in schema.names}
@@ -49,27 +53,34 @@ class _Typed(Reader):
 
 
 class ParquetReader(_Typed):
-    def __init__(self, path: Path, keys: dict[str, Any]) -> None:
-        self.path = path
+    def __init__(self, path: Path, keys: dict[str, Any], alone: bool = False) -> None:
+        self.path, self._metadata = path, None
         with naming(path), self._open() as file:
             super().__init__(file.schema_arrow, keys)
             self.n_rows = file.metadata.num_rows
+            self._metadata = file.metadata if alone else None  # that of many files could fill the memory
 
     def _open(self) -> Any:
         from pyarrow.parquet import ParquetFile
 
         return ParquetFile(
-            self.path, buffer_size=_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
+            self.path,
+            metadata=self._metadata,
+            buffer_size=_BUFFER_BYTES,
+            pre_buffer=False,
+            page_checksum_verification=True,
         )
 
     def _batches(self, names: list[str], block_rows: int, n_unwanted: int) -> Iterator[Any]:
+        columns = None if names == self._stored.names else names
         with self._open() as file:
             for group in range(file.num_row_groups):
                 n_rows = file.metadata.row_group(group).num_rows
                 if (n_unwanted := n_unwanted - n_rows) >= 0:
                     yield n_rows
                 else:
-                    yield from file.iter_batches(block_rows, [group], names, use_threads=n_threads() > 1)
+                    threads = n_threads() > 1 and n_rows >= _THREADED_ROWS
+                    yield from file.iter_batches(block_rows, [group], columns, use_threads=threads)
 
 
 class ArrowReader(_Typed):

@@ -7,6 +7,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import NDArray
 
 from fastfeat.io._arrays import as_block
 from fastfeat.io._source import (
@@ -23,17 +24,19 @@ from fastfeat.io._source import (
     refuse_overlap,
 )
 
+_PLAIN = {"Float64", "Float32", "Int64", "Int32"}
+
 
 def open_frame(data: Any, wanted: Wanted) -> Table | None:
     """Return `data` as a source, or None if it is not a frame."""
     is_pandas = nw.dependencies.is_pandas_dataframe(data)
-    frame = data if is_pandas else nw.from_native(data, pass_through=True)
-    if not (is_pandas or isinstance(frame, nw.DataFrame)):
+    frame = data if is_pandas else _other_frame(data)
+    if frame is None:
         return None
     columns = wanted.columns
     if any(name in frame.columns for name in wanted.without):
         columns = wanted.positions(Columns(frame.shape[1], tuple(frame.columns)))
-    return (_PandasTable if is_pandas else _NarwhalsTable)(frame, columns)
+    return (_PandasTable if is_pandas else _OtherTable)(frame, columns)
 
 
 def not_numbers(name: Any, reason: object) -> ValueError:
@@ -45,7 +48,7 @@ def not_numbers(name: Any, reason: object) -> ValueError:
 
 def pandas_names(frame: Any) -> tuple[str, ...] | None:
     names = tuple(frame.columns.tolist())
-    kinds = {isinstance(name, str) for name in names}
+    kinds = {issubclass(kind, str) for kind in set(map(type, names))}
     if len(kinds) == 2:
         raise TypeError(
             "Column names must be all strings or none, so that they can be checked later. "
@@ -86,7 +89,8 @@ class _PandasTable(Table):
 
     def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
         if not self._arrays:
-            part = self._frame.iloc[rows] if columns == ALL else self._frame.iloc[rows, columns]
+            part = self._frame if columns == ALL else self._frame.iloc[:, columns]
+            part = part if len(range(self.n_rows)[rows]) == self.n_rows else part.iloc[rows]
             return as_block(part.to_numpy(self.dtype), self.dtype)
         block = np.empty((len(range(self.n_rows)[rows]), len(self._arrays[columns])), self.dtype, order="F")
         for position, (name, column) in enumerate(self._arrays[columns]):
@@ -99,41 +103,81 @@ class _PandasTable(Table):
         return block
 
 
-class _NarwhalsTable(Table):
+def _other_frame(data: Any) -> Any:
+    """Return a frame with polars' interface, or None. Wrapping polars' own takes longer than a small fit."""
+    if nw.dependencies.is_polars_dataframe(data):
+        return data
+    frame = nw.from_native(data, pass_through=True)
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def _kinds(frame: Any) -> dict[str, Any]:
+    """Return one dtype of each kind, by the name that polars and narwhals share."""
+    dtypes = frame.schema.dtypes() if isinstance(frame, nw.DataFrame) else frame.dtypes
+    return {kind.__name__: dtype for kind, dtype in dict(zip(map(type, dtypes), dtypes, strict=True)).items()}
+
+
+def _view_of(frame: Any) -> NDArray[Any] | None:
+    """Return the matrix of floats or integers that a polars frame wraps, if it does."""
+    if (
+        isinstance(frame, nw.DataFrame)
+        or not frame.width
+        or type(frame.to_series().dtype).__name__ not in _PLAIN
+    ):
+        return None
+    try:
+        return frame.to_numpy(allow_copy=False)
+    except RuntimeError:  # it has nulls or several dtypes, or its columns lie apart
+        return None
+
+
+def _is_number(dtype: Any) -> bool:
+    return dtype.is_numeric() or type(dtype).__name__ == "Boolean"
+
+
+class _OtherTable(Table):
     in_memory = column_major = True
     min_block_rows = COLUMN_RUN
 
-    def __init__(self, frame: nw.DataFrame[Any], wanted: Sequence[int | str] | None) -> None:
+    def __init__(self, frame: Any, wanted: Sequence[int | str] | None) -> None:
         if wanted is not None:
             frame = frame[:, Columns(frame.shape[1], tuple(frame.columns)).positions(wanted)]
-        schema = frame.schema
-        for name, dtype in schema.items():
-            if not (dtype.is_numeric() or dtype == nw.Boolean):
-                raise not_numbers(name, f"its dtype is {dtype}")
-        stored = {type(dtype) for dtype in schema.values()}
-        single = nw.Float32 in stored and stored <= {nw.Float32, nw.UInt8, nw.Boolean}
-        super().__init__(frame.shape, FLOAT32 if single else FLOAT64, tuple(schema))
-        self._frame = frame
-        self._cast = nw.all().cast(nw.Float64) if stored & {nw.Boolean, nw.Decimal, nw.Int128} else None
-        self._buffers = None
-        if self.n_rows >= COLUMN_RUN and stored <= {nw.Float64, nw.Float32, nw.Int64, nw.Int32}:
+        self._view = _view_of(frame)
+        kinds = _kinds(frame if self._view is None else frame.to_series().to_frame())  # a view has one dtype
+        if not all(map(_is_number, kinds.values())):
+            name, dtype = next(column for column in frame.schema.items() if not _is_number(column[1]))
+            raise not_numbers(name, f"its dtype is {dtype}")
+        stored = set(kinds)
+        single = "Float32" in stored and stored <= {"Float32", "UInt8", "Boolean"}
+        super().__init__(frame.shape, FLOAT32 if single else FLOAT64, tuple(frame.columns))
+        self._frame, self._buffers = frame, None
+        self._cast = nw.all().cast(nw.Float64) if stored & {"Boolean", "Decimal", "Int128"} else None
+        if self._view is not None:
+            self.copies = self._view.dtype != self.dtype
+        elif self.n_rows >= COLUMN_RUN and stored <= _PLAIN:
             with contextlib.suppress(ModuleNotFoundError):  # pyarrow is optional
                 from fastfeat.io._column_buffers import ColumnBuffers
 
                 self._buffers = ColumnBuffers.of_table(frame.to_arrow(), self.dtype)
 
+    def protect_from(self, out: Any) -> None:
+        refuse_overlap(out, self._view)
+
     def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
+        if self._view is not None:
+            return as_block(self._view[rows, columns], self.dtype)
         if self._buffers and columns == ALL:
             return self._buffers.read(rows)
         part = self._frame[rows] if columns == ALL else self._frame[rows, columns]
-        return as_block((part if self._cast is None else part.select(self._cast)).to_numpy(), self.dtype)
+        return as_block(
+            (part if self._cast is None else nw.from_native(part).select(self._cast)).to_numpy(), self.dtype
+        )
 
 
 def is_all_numbers(data: Any) -> bool:
     """Return whether the types of a frame or array in memory rule out text and dates."""
     if nw.dependencies.is_pandas_dataframe(data):
         return all(dtype.kind in "biufc" for dtype in set(data.dtypes))
-    frame = nw.from_native(data, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
-        return all(dtype.is_numeric() or dtype == nw.Boolean for dtype in frame.schema.values())
+    if (frame := _other_frame(data)) is not None:
+        return all(map(_is_number, _kinds(frame).values()))
     return np.asarray(data, None if hasattr(data, "__array__") else object).dtype.kind in "biufc"

@@ -4,6 +4,8 @@ Blocks are read rather than mapped: it is as fast, keeps the resident size flat,
 shrinks under the reader into an error instead of a bus fault.
 """
 
+import functools
+import io
 import math
 import os
 import threading
@@ -19,29 +21,41 @@ from numpy.typing import NDArray
 from fastfeat.io._arrays import as_block
 from fastfeat.io._source import ALL, COLUMN_RUN, Block, Table
 
+_SHORT_HEADER, _LONG_HEADER = 128, 1 << 16  # the usual length, and more than NumPy accepts
+
 
 def _identity(descriptor: int) -> tuple[int, int, int]:
     status = os.fstat(descriptor)
     return status.st_size, status.st_mtime_ns, status.st_ino
 
 
+def _read_header(file: IO[bytes]) -> bytes:
+    start = file.read(_SHORT_HEADER)
+    length = int.from_bytes(start[8 : 10 if start[6:8] == b"\1\0" else 12], "little")
+    return start if length + 10 == len(start) else start + file.read(min(length, _LONG_HEADER))
+
+
+@functools.lru_cache(maxsize=32)
+def _parse_header(start: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any], int]:
+    """Return the shape, whether it is column-major, the dtype, and where the values begin."""
+    file = io.BytesIO(start)
+    first = npy_format.read_magic(file) == (1, 0)
+    read = npy_format.read_array_header_1_0 if first else npy_format.read_array_header_2_0
+    shape, column_major, dtype = read(file)
+    if min(shape, default=0) < 0:
+        raise ValueError(f"its shape is {shape}")
+    return shape, column_major, dtype, file.tell()
+
+
 class NpyFile:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
-        with path.open("rb") as file:
+        with open(path, "rb", buffering=0) as file:
             try:
-                version = npy_format.read_magic(file)
-                read = (
-                    npy_format.read_array_header_1_0
-                    if version == (1, 0)
-                    else npy_format.read_array_header_2_0
-                )
-                shape, self.column_major, self.dtype = read(file)
-                if min(shape, default=0) < 0:
-                    raise ValueError(f"its shape is {shape}")
+                shape, self.column_major, self.dtype, self._offset = _parse_header(_read_header(file))
             except (ValueError, SyntaxError, TypeError, TokenError) as error:
                 raise ValueError(f"{path} is truncated or not a .npy file: {error}") from error
-            self._offset, self._identity = file.tell(), _identity(file.fileno())
+            self._identity = _identity(file.fileno())
         if self.dtype.hasobject:
             raise ValueError(f"{path} holds pickled objects, which are never loaded. Save it as numbers.")
         expected = self._offset + math.prod(shape) * self.dtype.itemsize
@@ -60,6 +74,11 @@ class NpyFile:
                 complete &= file.readinto(piece.view(np.uint8).data) == piece.nbytes
             if not complete or _identity(file.fileno()) != self._identity:
                 raise ValueError(f"{self.path} was changed or truncated while it was being read.")
+
+    def read(self) -> NDArray[Any]:
+        values = np.empty(math.prod(self.shape), self.dtype)
+        self.read_into([(0, values)])
+        return values.reshape(self.shape, order="F" if self.column_major else "C")
 
     def row_major(self) -> Self | NDArray[Any]:
         """Return this file, or a map of it if its pictures' rows are not stored in one piece."""

@@ -15,15 +15,17 @@ _FORMATS = {
 }
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 TABLE_FORMATS = "parquet", "arrow", "text"
+_STORE_ENDING = re.compile("|".join(re.escape(e) for e, kind in _FORMATS.items() if kind in ("hdf5", "zarr")))
 
 
 def format_of(path: Path) -> str | None:
-    if path.suffix.lower() in COMPRESSIONS:
+    suffix = path.suffix.lower()
+    if suffix in COMPRESSIONS:
         return "text" if _FORMATS.get(Path(path.stem).suffix.lower()) == "text" else None
-    if not path.suffix and os.path.isfile(path):  # as Hive and Athena name their parts
+    if not suffix and os.path.isfile(path):  # as Hive and Athena name their parts
         with path.open("rb") as file:
             return "parquet" if file.read(4) == b"PAR1" else None
-    return _FORMATS.get(path.suffix.lower())
+    return _FORMATS.get(suffix)
 
 
 def unknown_format(path: Path) -> ValueError:
@@ -35,15 +37,21 @@ def unknown_format(path: Path) -> ValueError:
 
 def split_store(path: Path) -> tuple[Path, str] | None:
     """Split a path such as data.h5/group/name into the HDF5 file or Zarr folder, and the array within it."""
+    if not _STORE_ENDING.search(str(path).lower()):  # which spares a look at every folder above it
+        return None
     for store in (*path.parents[::-1], path):
         if format_of(store) == "zarr" or (format_of(store) == "hdf5" and not store.is_dir()):
             return store, "/".join(path.relative_to(store).parts)
     return None
 
 
+def as_path(name: str | os.PathLike[str]) -> Path:
+    return (name if isinstance(name, Path) else Path(name)).expanduser()  # a copy would be parsed anew
+
+
 def find_files(name: str | os.PathLike[str]) -> tuple[Path, list[Path]]:
     """Return the folder that was searched, and the files of one format in the order of their numbers."""
-    path = Path(name).expanduser()
+    path = as_path(name)
     if path.is_file():
         return path.parent, [path]
     if path.is_dir():
@@ -83,15 +91,13 @@ def _natural(path: Path) -> list[str | int]:
 
 def fingerprint(name: str | os.PathLike[str]) -> list[tuple[str, int, int]]:
     """Return what changes when the data behind a path does."""
-    if store := split_store(Path(name).expanduser()):
-        files = sorted(store[0].rglob("*")) or [store[0]]
-    else:
-        files = find_files(name)[1]
+    store = split_store(as_path(name))
+    files = (sorted(store[0].rglob("*")) or [store[0]]) if store else find_files(name)[1]
     return [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
 
 def npy_path(name: str | os.PathLike[str]) -> Path:
-    path = Path(name).expanduser()
+    path = as_path(name)
     if format_of(path) != "npy":
         raise ValueError(f"Only .npy files are read and written by path here; got {str(path)!r}.")
     return path

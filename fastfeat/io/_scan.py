@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ import numpy as np
 from fastfeat._config import memory_limit
 from fastfeat.io._arrays import ArrayTable, ColumnSubset, SparseTable, is_sparse, table_of
 from fastfeat.io._npy import NpyFile, NpyTable
-from fastfeat.io._paths import TABLE_FORMATS, find_files, format_of, split_store, unknown_format
+from fastfeat.io._paths import TABLE_FORMATS, as_path, find_files, format_of, split_store, unknown_format
 from fastfeat.io._source import Block, Source, Table, Wanted
 from fastfeat.io._stores import open_array
 from fastfeat.io._streams import Stream
@@ -208,8 +207,9 @@ def _tables_of(wanted: Wanted, text_options: dict[str, Any], chunk: Any) -> Iter
 
 
 def _open_path(name: str | os.PathLike[str], wanted: Wanted, text_options: dict[str, Any]) -> Source:
-    store = split_store(Path(name).expanduser())
-    root, files = (store[0], [store[0]]) if store else find_files(name)
+    pattern = as_path(name)
+    store = split_store(pattern)
+    root, files = (store[0], [store[0]]) if store else find_files(pattern)
     kind = format_of(files[0])
     if kind is None:
         raise unknown_format(files[0])
@@ -218,11 +218,12 @@ def _open_path(name: str | os.PathLike[str], wanted: Wanted, text_options: dict[
     if kind in TABLE_FORMATS:
         from fastfeat.io import _batches, _columnar, _csv, _csv_layout
 
-        pattern = Path(name).expanduser()
         if kind == "text":
             options = _csv_layout.TextOptions(**text_options)
             return _batches.Batches([_csv.CsvReader(file, options) for file in files], wanted, pattern)
-        reader = _columnar.ParquetReader if kind == "parquet" else _columnar.ArrowReader
+        reader: Any = _columnar.ArrowReader
+        if kind == "parquet":
+            reader = partial(_columnar.ParquetReader, alone=len(files) == 1)
         return _batches.Batches(
             list(map(reader, files, _columnar.partition_keys(root, files))), wanted, pattern
         )
