@@ -65,9 +65,9 @@ def slide(image: Any, channel_axis: int | None, dtype: Any, out: Any, planner: P
     except TypeError:  # lists cannot be remembered
         remembered = None
     plan, bands = remembered or _plan.__wrapped__(*key)
-    if bands and out is None and pictures is image and image.flags.c_contiguous and image.flags.aligned:
+    if bands and out is None and (whole := _whole(plan, pictures)) is not None:
         result = _new_result(plan) if plan.n_bytes > _UNCHECKED_BYTES else np.empty(plan.shape, plan.dtype)
-        source, target = image.reshape(plan.in_shape), result.reshape(plan.out_shape)
+        source, target = whole.reshape(plan.in_shape), result.reshape(plan.out_shape)
         if len(bands) == 1:
             plan.run(source, plan.rows, target, 0)
         else:
@@ -83,10 +83,28 @@ def slide(image: Any, channel_axis: int | None, dtype: Any, out: Any, planner: P
 def _plan(
     planner: Planner, shape: tuple[int, ...], stored: np.dtype[Any], channel_axis: int | None, *options: Any
 ) -> tuple[Plan, list[_Band]]:
-    """Return the plan, and its bands if it is short enough to take a plain array straight to the kernel."""
+    """Return the plan, and its bands if it is short enough to take a whole array straight to the kernel."""
     plan = planner(Layout.of(shape, stored, channel_axis), *options)
-    plain = plan.in_dtype == stored and plan.out_dtype == plan.dtype and not plan.copies
+    plain = plan.out_dtype == plan.dtype and not plan.copies
     return plan, _bands(plan) if plain and plan.seconds < _LONGEST_TASK_SECONDS else []
+
+
+def _whole(plan: Plan, pictures: Pictures) -> NDArray[Any] | None:
+    """Return the pictures as the kernel reads them, unless that takes a copy larger than a band's."""
+    dtype = plan.in_dtype
+    if (
+        isinstance(pictures, np.ndarray)
+        and pictures.dtype == dtype
+        and pictures.flags.c_contiguous
+        and pictures.flags.aligned
+    ):
+        return pictures
+    n_bytes = math.prod(pictures.shape) * (pictures.dtype.itemsize + dtype.itemsize)
+    if n_bytes > min(_TASK_BYTES, memory_limit() // 8):
+        return None
+    if isinstance(pictures, np.ndarray):
+        return np.array(pictures, dtype, order="C")
+    return np.ascontiguousarray(pictures.read(), dtype)
 
 
 def _new_result(plan: Plan) -> NDArray[Any]:
