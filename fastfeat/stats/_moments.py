@@ -82,9 +82,7 @@ class Moments:
                 f"A covariance with {ddof=} needs more than {ddof} samples, but the rows, counted by their "
                 f"weights, number {scatter.weight:g}. Use ddof=0 for weights that are shares."
             )
-        matrix = scatter.matrix()
-        matrix /= scatter.weight - ddof
-        return matrix
+        return scatter.matrix(divisor=scatter.weight - ddof)
 
     def correlation(self) -> NDArray[Any]:
         """Return Pearson's correlations. A constant column has 0 with every other and 1 with itself."""

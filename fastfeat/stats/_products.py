@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat._buffers import aligned, round_up
+from fastfeat._buffers import aligned, new_result, round_up
 from fastfeat._threads import available_threads, run_all
 from fastfeat.io._source import FLOAT64, UINT8, Block
 from fastfeat.linalg._centre import shift_sparse
@@ -17,6 +17,7 @@ from fastfeat_kernels.target import VECTOR_BYTES
 _PADDING = 16  # a whole number of vectors on every CPU, so that a stored triangle opens anywhere
 _NO_WEIGHTS, _NO_TRIANGLE = np.empty(0), np.empty((0, 0))
 _PARALLEL_PRODUCTS = 1 << 25  # about half a millisecond
+_PARALLEL_ENTRIES = 1 << 18
 _DIAGONAL_TILE = 32, 1536
 
 
@@ -25,10 +26,13 @@ def zero_triangle(size: int) -> NDArray[Any]:
     return aligned((round_up(size, _PADDING),) * 2, FLOAT64)
 
 
-def symmetric(upper: NDArray[Any], kept: NDArray[Any], scale: NDArray[Any]) -> NDArray[Any]:
+def symmetric(
+    upper: NDArray[Any], kept: NDArray[Any], scale: NDArray[Any], divisor: float = 1.0
+) -> NDArray[Any]:
     """Return the `kept` rows and columns of a triangle, each times its `scale`, as a full matrix."""
-    out = np.empty((kept.size, kept.size))
-    mirror(upper, kept, scale, out)
+    out = new_result((kept.size, kept.size), FLOAT64)
+    step = available_threads() if out.size >= _PARALLEL_ENTRIES else 1
+    run_all(lambda first: mirror(upper, kept, scale, float(divisor), first, step, out), range(step))
     return out
 
 

@@ -34,11 +34,13 @@ class Scatter:
     def mean(self) -> NDArray[Any]:
         return self.centre.coarse + self.centre.fine
 
-    def matrix(self, kept: NDArray[Any] | None = None, scale: NDArray[Any] | float = 1.0) -> NDArray[Any]:
+    def matrix(
+        self, kept: NDArray[Any] | None = None, scale: NDArray[Any] | float = 1.0, divisor: float = 1.0
+    ) -> NDArray[Any]:
         """Return the cross-products of the `kept` columns, each multiplied by its `scale`."""
         assert self.upper is not None
         kept = np.arange(self.squares.size) if kept is None else kept
-        return symmetric(self.upper, kept, np.full(kept.size, scale))
+        return symmetric(self.upper, kept, np.full(kept.size, scale), divisor)
 
     def correlation(self) -> NDArray[Any]:
         matrix = self.matrix(scale=np.where(self.squares > 0, self.squares, np.inf) ** -0.5)

@@ -138,9 +138,21 @@ def add_outer_product(upper: Array, vector: Array, factor: float) -> None:
 
 
 @kernel
-def mirror(upper: Array, kept: Array, scale: Array, out: Array) -> None:
-    """Write the `kept` rows and columns, each times its `scale`, as a full symmetric matrix."""
-    for start in range(0, kept.size, 16):  # in strips, so that the transposed writes fill whole lines
-        for j in range(start, kept.size):
-            for i in range(start, min(start + 16, j + 1)):
-                out[i, j] = out[j, i] = upper[kept[i], kept[j]] * scale[i] * scale[j]
+def mirror(
+    upper: Array, kept: Array, scale: Array, divisor: float, first: int, step: int, out: Array
+) -> None:
+    """Write the `kept` rows and columns, each times its `scale`, over `divisor`, as a full symmetric matrix.
+
+    It does one strip of rows in every `step`, so that threads can share the work.
+    """
+    for start in range(32 * first, kept.size, 32 * step):
+        stop = min(start + 32, kept.size)
+        for i in range(start, stop):
+            source, target, own = upper[kept[i]], out[i, i:], scale[i]
+            columns, scales = kept[i:], scale[i:]
+            for j in range(target.size):
+                target[j] = source[columns[j]] * own * scales[j] / divisor
+        for j in range(start + 1, kept.size):  # from cache, and the transposed writes fill whole lines
+            column, target = out[start:stop, j], out[j, start : min(stop, j)]
+            for i in range(target.size):
+                target[i] = column[i]

@@ -62,10 +62,10 @@ def test_no_writable_folder(package):
 def test_read_only_arrays_share_a_specialisation():
     upper, out = np.triu(np.ones((2, 2))), np.empty((2, 2))
     for upper.flags.writeable in (True, False):
-        mirror(upper, np.arange(2), np.ones(2), out)
+        mirror(upper, np.arange(2), np.ones(2), 1.0, 0, 1, out)
     assert len(mirror.dispatcher().signatures) == 1
 
 
 def test_kernel_refuses_a_layout_it_was_not_written_for():
     with pytest.raises(TypeError, match="layout"):
-        mirror(np.ones((4, 4))[::2, ::2], np.arange(2), np.ones(2), np.empty((2, 2)))
+        mirror(np.ones((4, 4))[::2, ::2], np.arange(2), np.ones(2), 1.0, 0, 1, np.empty((2, 2)))
