@@ -23,13 +23,14 @@ from fastfeat.io._source import FLOAT64, Source, Table, dense, narrowed
 from fastfeat.io._streams import gathered
 from fastfeat.io._targets import Labels, open_labels, open_target, open_with_target, require_two_classes
 from fastfeat.linalg._affine import Affine
-from fastfeat.linalg._dense import blas_for, dense_top, fix_signs
+from fastfeat.linalg._dense import Eigenpairs, blas_for, dense_top, fix_signs
 from fastfeat.stats._classes import ClassMoments, Labelled
 from fastfeat.stats._products import add_products, zero_triangle
 
 # A column that is constant within each class separates them perfectly. It is given this share of its
 # variance between classes as variance within them, which makes it decisive and keeps the algebra finite.
 _SEPARATOR_VARIANCE = 1e-6
+_LEAST_SQUARED_SHARE = 1e-6  # of the largest eigenvalue: above it, products of rows keep ten digits
 
 
 class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, SupervisedTransformer):
@@ -257,10 +258,8 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
         inverse = np.where(varies, variances, np.inf) ** -0.5
         if within is None:
             assert self._residuals is not None
-            _, spreads, rows = scipy.linalg.svd(
-                self._residuals * (inverse / counts.sum() ** 0.5), full_matrices=False
-            )
-            values, vectors = spreads**2, rows.T
+            rows = self._residuals * (inverse / counts.sum() ** 0.5)
+            values, vectors = _axes_of_rows(rows, len(rows) - len(counts))
         else:
             values, vectors = dense_top(within * np.outer(inverse, inverse), len(within))
         kept = values > max(self.tol**2, 1e-14 * values[0])
@@ -327,6 +326,15 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
     def predict_log_proba(self, X: Any) -> NDArray[Any]:
         """Return the logarithm of `predict_proba`."""
         return log_softmax(self._scores(X), axis=1)
+
+
+def _axes_of_rows(rows: NDArray[Any], max_rank: int) -> Eigenpairs:
+    """Return the eigenpairs of `rows.T @ rows`, for few rows."""
+    values, scores = dense_top(rows @ rows.T, max_rank)
+    if values[-1] > _LEAST_SQUARED_SHARE * values[0] > 0:
+        return values, rows.T @ (scores / np.sqrt(values))
+    _, spreads, axes = scipy.linalg.svd(rows, full_matrices=False)
+    return spreads**2, axes.T
 
 
 def _covariance_by(estimator: Any, rows: NDArray[Any]) -> NDArray[Any]:

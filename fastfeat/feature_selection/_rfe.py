@@ -1,12 +1,14 @@
 """Recursive feature elimination."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import sklearn.feature_selection
 from numpy.typing import NDArray
+from scipy.linalg import cho_factor, cho_solve
 from sklearn.base import MetaEstimatorMixin, clone
-from sklearn.utils import get_tags
+from sklearn.utils import check_X_y, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from fastfeat._config import memory_limit
@@ -14,11 +16,54 @@ from fastfeat._passes import load_columns
 from fastfeat._threads import serial_blas
 from fastfeat.feature_selection._evaluation.from_moments import LeastSquares
 from fastfeat.feature_selection._evaluation.scorers import training_moments
-from fastfeat.feature_selection._evaluation.task import recognise
+from fastfeat.feature_selection._evaluation.task import Model, recognise
 from fastfeat.feature_selection._selector import Selector
-from fastfeat.io._source import Source
+from fastfeat.io._source import FLOAT64, Source
 from fastfeat.io._targets import has_several_columns, open_target
+from fastfeat.linalg._dense import blas_for
 from fastfeat.stats._scatter import matrix_work_bytes
+
+Weigh = Callable[[NDArray[Any]], NDArray[Any]]  # the coefficients of a model of these columns
+_LEAST_PENALTY = 1e-12  # of the sum of squares: under it, rounding could make the system singular
+
+
+def _weigher(model: Model, source: Source, y: Any) -> Weigh | None:
+    """Return what stands in for refitting, if anything does."""
+    if model.kind not in ("least squares", "ridge") or model.scaled:
+        return None
+    source.will_reread()  # for estimator_
+    n_rows, width = source.n_rows or np.inf, source.columns.width
+    if n_rows < width:  # the rows are smaller than their covariance
+        return _by_rows(model.settings["alpha"], source, y) if model.kind == "ridge" else None
+    if matrix_work_bytes(width) > memory_limit():
+        return None
+    moments = training_moments(source, y)
+    system = LeastSquares(model, [moments], [moments]).system
+    return lambda kept: system.solve_subset(kept)[0, :, 0] / system.units[0, kept]
+
+
+def _by_rows(alpha: float, source: Source, y: Any) -> Weigh | None:
+    """Solve ridge regression with one unknown for each row, until the columns are fewer."""
+    if 32 * len(y) * source.columns.width > memory_limit():
+        return None
+    rows, target = check_X_y(load_columns(source, why="RFE of wide data"), y, dtype=FLOAT64, y_numeric=True)
+    lines, target = (
+        np.subtract(rows.T, rows.mean(axis=0)[:, None], order="C"),
+        target - target.mean(dtype=FLOAT64),
+    )
+    if not alpha > _LEAST_PENALTY * np.vdot(lines, lines):
+        return None
+
+    def solve(gram: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
+        return cho_solve(cho_factor(gram + alpha * np.eye(len(gram))), right)
+
+    def weigh(kept: NDArray[Any]) -> NDArray[Any]:
+        chosen = lines[kept]
+        if len(kept) > len(target):
+            return chosen @ solve(chosen.T @ chosen, target)
+        return solve(chosen @ chosen.T, chosen @ target)
+
+    return weigh
 
 
 def _if_estimator_has(name: str) -> Any:
@@ -37,8 +82,9 @@ def _delegated(name: str) -> Any:
 class RFE(MetaEstimatorMixin, Selector):
     """Drop the columns of smallest weight, refit, and repeat. Parameters are those of scikit-learn's RFE.
 
-    `LinearRegression` and `Ridge` are solved from one pass; other estimators, a plain iterator and sparse
-    input are refitted in memory. Either way `estimator_` is then fitted on the selected columns, in memory.
+    `LinearRegression` and `Ridge` are solved from one pass; other estimators, a plain iterator, sparse input
+    and wide data with little or no penalty are refitted in memory.
+    Either way `estimator_` is then fitted on the selected columns, in memory.
 
     Attributes
     ----------
@@ -83,14 +129,13 @@ class RFE(MetaEstimatorMixin, Selector):
         plain = (
             self.importance_getter == "auto" and y.ndim == 1 and not (source.stored_sparse or source.one_pass)
         )
-        fits = width > 1 and matrix_work_bytes(width) <= memory_limit()
-        if model and model.kind in ("least squares", "ridge") and not model.scaled and plain and fits:
-            moments = training_moments(source, y)
-            self.path_, self.ranking_ = model.kind, self._rank(LeastSquares(model, [moments], [moments]))
+        weigh = _weigher(model, source, y) if model and plain and width > 1 else None
+        if model and weigh:
+            self.path_, self.ranking_ = model.kind, self._rank(weigh)
             self.support_ = self.ranking_ == 1
-            self.estimator_ = clone(self.estimator).fit(
-                load_columns(source, self.support_, why="estimator_"), y
-            )
+            rows = load_columns(source, self.support_, why="estimator_")
+            with blas_for(max(rows.shape)):  # on small data, the threads of two BLAS libraries only collide
+                self.estimator_ = clone(self.estimator).fit(rows, y)
         else:
             rows = load_columns(source, why="A model that has to be refitted", finite=False)
             done = sklearn.feature_selection.RFE(**self.get_params(deep=False)).fit(rows, y, **fit_params)
@@ -102,7 +147,7 @@ class RFE(MetaEstimatorMixin, Selector):
             )
         self.n_features_ = int(self.support_.sum())
 
-    def _rank(self, model: LeastSquares) -> NDArray[Any]:
+    def _rank(self, weigh: Weigh) -> NDArray[Any]:
         width, wanted = self.n_features_in_, self.n_features_to_select
         wanted = (
             width // 2
@@ -115,8 +160,7 @@ class RFE(MetaEstimatorMixin, Selector):
         kept, ranking = np.arange(width), np.ones(width, int)
         with serial_blas():
             while len(kept) > wanted:
-                weights = model.system.solve_subset(kept)[0, :, 0] / model.system.units[0, kept]
-                order = np.argsort(np.abs(weights), kind="stable")
+                order = np.argsort(np.abs(weigh(kept)), kind="stable")
                 kept = np.sort(kept[order[min(step, len(kept) - wanted) :]])
                 ranking += 1
                 ranking[kept] = 1

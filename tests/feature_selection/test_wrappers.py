@@ -369,6 +369,21 @@ def test_rfe_equals_scikit_learn(estimator, options):
     assert_allclose(ours.predict(X), theirs.predict(X))
 
 
+@pytest.mark.parametrize(
+    ("estimator", "path"),
+    [(Ridge(3), "ridge"), (Ridge(1e-10), "refit"), (LinearRegression(), "refit")],
+    ids=repr,
+)
+def test_rfe_of_wide_data(random, estimator, path):
+    data, y = random.normal(1e4, size=(23, 90)), random.normal(size=23)
+    ours, theirs = (
+        module.RFE(estimator, n_features_to_select=5, step=4).fit(data, y)
+        for module in (ff, sklearn.feature_selection)
+    )
+    assert ours.path_ == path
+    assert_array_equal(ours.ranking_, theirs.ranking_)
+
+
 def check_subsets(estimator, data, y, subsets, rtol=1e-9, **options):
     expected = [cross_val_score(estimator, data[:, subset], y, **options).mean() for subset in subsets]
     assert_allclose(ff.score_subsets(estimator, data, y, subsets, **options), expected, rtol=rtol)
