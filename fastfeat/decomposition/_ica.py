@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state, metadata_routing
 from sklearn.utils._param_validation import Interval, Options, StrOptions
 
-from fastfeat._config import require_memory
-from fastfeat._passes import require_many_passes, summarize
+from fastfeat._config import memory_limit, require_memory
+from fastfeat._passes import load_columns, require_many_passes, summarize
+from fastfeat._passes.running import MIN_BLOCK_BYTES
 from fastfeat.decomposition._projection import LinearTransformer
 from fastfeat.decomposition._rotation import Rotation, all_at_once, one_by_one
 from fastfeat.decomposition._routes import principal_axes
@@ -173,10 +174,17 @@ class FastICA(LinearTransformer):
         return replace(spectrum, rank=min(spectrum.rank, wanted))
 
     def _rotate(self, source: Source, whitening: NDArray[Any], centre: Centre | None) -> Rotation:
-        deflating = self.algorithm == "deflation"
+        deflating, rows = self.algorithm == "deflation", None
+        n_bytes = (source.n_rows or np.inf) * source.row_bytes
+        if n_bytes <= min(MIN_BLOCK_BYTES, memory_limit() // 8) and not (
+            source.distributed or source.block_rows
+        ):
+            rows = load_columns(source, why="ICA")  # one block, which costs more to fetch than to score
 
         def measure(axes: NDArray[Any], n_moving: int) -> ScoreSums:
             scorer = Scorer(axes @ whitening, centre, n_moving, self.fun, self.fun_args or {}, deflating)
+            if rows is not None:
+                return scorer(rows)
             return summarize(source, scorer, label="ICA", summary_bytes=8 * len(axes) ** 2)
 
         search = one_by_one if deflating else all_at_once

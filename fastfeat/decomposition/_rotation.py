@@ -43,7 +43,8 @@ def one_by_one(measure: Measure, start: NDArray[Any], tol: float, max_iter: int)
 def _nearest_rotation(rows: NDArray[Any]) -> NDArray[Any]:
     """Return the orthonormal rows nearest to `rows`, followed by any that complete a basis."""
     left, _, right = np.linalg.svd(rows)
-    return np.vstack([left @ right[: len(rows)], right[len(rows) :]])
+    right[: len(rows)] = left @ right[: len(rows)]
+    return right
 
 
 def _search(measure: Measure, axes: NDArray[Any], n_moving: int, tol: float, max_iter: int) -> Rotation:

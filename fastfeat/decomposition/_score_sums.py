@@ -2,7 +2,7 @@
 
 import operator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ class ScoreSums:
             self.n_rows + other.n_rows, self.products + other.products, self.slopes + other.slopes
         )
 
-    @property
+    @cached_property
     def update(self) -> NDArray[Any]:
         """Return the fixed point's next axes, in terms of the present ones and not yet orthonormal."""
         return (self.products - self.slopes[:, None] * np.eye(*self.products.shape)) / self.n_rows
