@@ -62,6 +62,11 @@ def test_wide(shared):
     assert_same_model(LDA().fit(data, y[:, 0]), Peer().fit(data, y[:, 0]), data)
 
 
+def test_wide_with_repeated_rows(random):
+    data, y = np.tile(random.normal(size=(12, 60)), (2, 1)), np.arange(24) % 3
+    assert_same_model(LDA().fit(data, y), Peer().fit(data, y), data)
+
+
 def test_offset_changes_nothing():
     data = (X * 100).round()
     assert_allclose(
