@@ -42,6 +42,15 @@ class Selector(SupervisedTransformer, SelectorMixin):
             whole and original.dtype.kind in "iub" and out is None and step is None
         ):  # nothing to check or round
             return in_container(self, original[:, self._block_transform().columns], original)
+        if (
+            step is None
+            and not source.in_memory
+            and (part := source.narrowed(self.get_support(indices=True)))
+        ):
+            source, step = (
+                part,
+                Take(np.ones(part.columns.width, bool), self.__sklearn_tags__().input_tags.allow_nan),
+            )
         return super()._transform(source, original, out, step)
 
     def _block_map(self, source: Source) -> BlockMap | None:

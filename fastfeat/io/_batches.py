@@ -69,7 +69,7 @@ class Batches(Source):
     """Several readers one after another, their columns matched by name."""
 
     column_major = True
-    min_block_rows = 8 * COLUMN_RUN  # Arrow spends several microseconds on each column of each batch
+    min_block_rows = 3 * COLUMN_RUN  # Arrow spends several microseconds on each column of each batch
 
     def __init__(self, readers: list[Reader], wanted: Wanted, pattern: Path | None = None) -> None:
         self._pattern = pattern  # the folder or glob in which the files were found
@@ -113,6 +113,14 @@ class Batches(Source):
         return pa.schema(
             [field.with_type(pa.float64()) if field.type == pa.null() else field for field in joint]
         )
+
+    def narrowed(self, positions: Sequence[int]) -> Source | None:
+        if self.schema is not None or self._kept or self._spill or not len(positions):
+            return None
+        names = tuple(self._features.field(int(position)).name for position in positions)
+        part = Batches(self._readers, Wanted(names, self.side, fitted=names), self._pattern)
+        part.dtype, part.block_rows, part.has_target = self.dtype, self.block_rows, self.has_target
+        return part
 
     def protect_from(self, out: Any) -> None:
         for reader in self._readers:

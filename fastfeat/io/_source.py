@@ -147,6 +147,10 @@ class Source(ABC):
     def will_reread(self) -> None:  # noqa: B027
         """Announce that there will be several passes, which lets a slow source keep what it parses."""
 
+    def narrowed(self, positions: Sequence[int]) -> "Source | None":
+        """Return the source of some columns, if that spares decoding the others."""
+        return None
+
     def mapped(self, function: Callable[[Block], Block], like: "Blocks") -> "Source":
         """Return the source whose blocks are `function` of these."""
         return Mapped(self, function, like)

@@ -38,16 +38,20 @@ class Levels:
                 f"Each argument must be a string or a number, but {label} holds {kind}. Convert it."
             )
         values, codes = factorized(column)
-        return cls.of_counts(values, tally(codes, len(values)), cap, label)
+        distinct = pa.types.is_integer(column.type) or column.type in (pa.string(), pa.large_string())
+        return cls.of_counts(values, tally(codes, len(values)), cap, label, distinct)
 
     @classmethod
-    def of_counts(cls, values: Any, counts: NDArray[Any], cap: int, label: str) -> "Levels":
-        """Take Arrow values, which may repeat or be null, with a count for each."""
+    def of_counts(
+        cls, values: Any, counts: NDArray[Any], cap: int, label: str, distinct: bool = False
+    ) -> "Levels":
+        """Take Arrow values, which may be null and unless `distinct` may repeat, with a count for each."""
         present = values.is_valid().to_numpy(zero_copy_only=False) & (counts > 0)
         n_present = int(counts[present].sum())
         runs: tuple[Any, ...] = ()
         if n_present:
-            values, distinct_counts = _added_up(values.filter(present), counts[present])
+            own = values.filter(present), counts[present]
+            values, distinct_counts = own if distinct else _added_up(*own)
             runs = ((values.to_numpy(zero_copy_only=False), distinct_counts),) if len(values) <= cap else ()
         return cls(label, cap, n_present, int(counts.sum()) - n_present, runs)
 

@@ -119,6 +119,8 @@ def test_only_the_chosen_columns_are_read(folder):
         file.seek(place.dictionary_page_offset)
         file.write(bytes(100))
     assert_allclose(ff.covariance(ff.scan("t.parquet", columns=["c2", "c1"])), np.cov(X[:, [2, 1]].T))
+    selector = ff.SelectKBest(k=3).fit(FRAME, "kind")
+    assert_array_equal(selector.transform("t.parquet"), selector.transform(FRAME))
     with pytest.raises(ValueError, match=r"t\.parquet is truncated, damaged"):
         ff.PCA().fit("t.parquet", "kind")
 
