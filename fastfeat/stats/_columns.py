@@ -79,7 +79,7 @@ def _moments_and_products(
     if n_rows and isinstance(block, np.ndarray):
         choose_shift(block, shift)
     for _ in range(2):
-        outcome = finish_sums(_sums(block, long, shift, weights, targets), shift, result)
+        outcome = finish_sums(_sums(block, long, (shift, weights, targets)), shift, result)
         if outcome == INFINITE:
             raise NotFiniteError(missing_allowed=True)
         if outcome == DONE:
@@ -88,8 +88,11 @@ def _moments_and_products(
     return ColumnMoments(counts, Centre(coarse, fine), squares, low, high), products
 
 
-def _sums(block: Block, long: Any, *given: NDArray[Any]) -> NDArray[Any]:
-    """Return the kernels' sums as (kind, column, part). `long` is the block with several rows in each, or None."""
+def _sums(block: Block, long: Any, given: tuple[NDArray[Any], NDArray[Any], NDArray[Any]]) -> NDArray[Any]:
+    """Return the kernels' sums as (kind, column, part).
+
+    `long` is the block with several rows in each, or None; `given` are the shift, weights and targets.
+    """
     width = block.shape[1]
     if not isinstance(block, np.ndarray):
         sum_stored(block.indptr, block.indices, block.data, *given, sums := np.zeros((width, 9)))
