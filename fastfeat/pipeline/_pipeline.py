@@ -184,10 +184,14 @@ class Pipeline(_Base):
     @available_if(_Base._can_transform)
     def transform(self, X: Any, out: Any = None, keep: Any = None, **params: Any) -> Any:
         """Transform any source in one pass, into memory or `out`, as each of fastfeat's steps does."""
-        X = _streamed_for(out, X)
+        if params and out is not None:
+            raise ValueError(
+                f"Pipeline.transform passes {sorted(params)} to its steps only in memory. Leave out either that or out=."
+            )
+        X, kept = _streamed_for(out, X), kept_columns(keep, out)
         if params or self._is_plain(X):
             return _Base.transform(self, self._without_target(X), **params)
-        return self._through(self._segments(X, {}), X, out, kept_columns(keep, out))
+        return self._through(self._segments(X, {}), X, out, kept)
 
     def _through(
         self, segments: list[list[Link]], X: Any, out: Any = None, keep: tuple[str, ...] = ()

@@ -218,3 +218,13 @@ def test_a_source_that_carries_its_labels():
         ff.f_classif(ff.scan(more, columns=[1, 2]), None)[0],
         ff.f_classif(np.vstack([X, X])[:, 1:3], [*Y, *Y])[0],
     )
+
+
+def test_out_and_keep_are_never_ignored(tmp_path):
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = ff.make_pipeline(ff.StandardScaler().set_transform_request(copy=True)).fit([[1], [3]])
+        assert model.transform([[4]], copy=True).tolist() == [[2]]
+        with pytest.raises(ValueError, match="only in memory"):
+            model.transform([[4]], out=tmp_path / "out.npy", copy=True)
+        with pytest.raises(ValueError, match="keep copies columns"):
+            model.transform([[4]], keep="id")
