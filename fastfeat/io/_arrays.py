@@ -84,6 +84,9 @@ class SparseTable(Table):
             block = type(matrix)(arrays, shape=(len(starts) - 1, self.columns.width))
         else:
             block = matrix[rows, columns].tocsr().astype(FLOAT64, copy=True)
+        if matrix.dtype == bool and not self._canonical:
+            block.sum_duplicates()
+            block.data.clip(max=1, out=block.data)  # True twice in one cell is True
         if not self.sparse:
             return as_block(block.toarray(), self.dtype)
         if not self._canonical:

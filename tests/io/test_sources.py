@@ -160,3 +160,11 @@ def test_sparse_duplicates_are_summed_without_touching_the_input():
     matrix = sparse.csr_array(([1.0, 2.0, 5.0], [0, 0, 1], [0, 2, 3]), shape=(2, 100))
     assert_allclose(ff.covariance(matrix)[:2, :2], [[4.5, -7.5], [-7.5, 12.5]])
     assert matrix.data.tolist() == [1, 2, 5]
+
+
+@pytest.mark.parametrize("width", [2, 100])
+def test_a_cell_that_is_stored_twice_as_true_is_one(width):
+    words = sparse.csr_array((np.ones(3, bool), [1, 1, 0], [0, 2, 3]), shape=(2, width))
+    assert_array_equal(ff.MaxAbsScaler().fit(words).max_abs_[:2], [1, 1])
+    assert_allclose(ff.PCA(1).fit(words).mean_[:2], [0.5, 0.5])
+    assert words.nnz == 3
