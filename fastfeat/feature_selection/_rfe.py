@@ -67,7 +67,7 @@ def _by_rows(alpha: float, source: Source, y: Any) -> Weigh | None:
 
 
 def _if_estimator_has(name: str) -> Any:
-    return available_if(lambda self: hasattr(getattr(self, "estimator_", self.estimator), name))
+    return available_if(lambda self: bool(getattr(getattr(self, "estimator_", self.estimator), name)))
 
 
 def _delegated(name: str) -> Any:

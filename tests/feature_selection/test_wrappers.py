@@ -597,3 +597,9 @@ def test_rfe_passes_on_sample_weight(random, estimator):
 def test_a_supervised_search_asks_for_y(estimator):
     with pytest.raises(ValueError, match="requires y"):
         search(estimator, 2).fit(X)
+
+
+def test_rfe_says_which_estimator_lacks_a_method():
+    with pytest.raises(AttributeError) as raised:
+        _ = ff.RFE(LinearRegression()).decision_function
+    assert "LinearRegression" in str(raised.value.__cause__)
