@@ -30,7 +30,7 @@ def add_symmetric_product(matrix: Array, columns: Array, part: int, n_parts: int
 
 
 @subroutine
-def _dot(a: Array, b: Array) -> float:
+def dot(a: Array, b: Array) -> float:
     total = 0.0
     for i in range(a.size):
         total += a[i] * b[i]
@@ -48,16 +48,16 @@ def power_sweeps(
     value = residual = 0.0
     for sweep in range(n_sweeps):
         for i in range(vector.size):
-            image[i] = _dot(matrix[i], vector) + shift * vector[i]
+            image[i] = dot(matrix[i], vector) + shift * vector[i]
         for _twice in range(2):  # once leaves rounding errors that a tiny remainder would magnify
             for row in range(found.shape[0]):
-                overlap = _dot(found[row], image)
+                overlap = dot(found[row], image)
                 for i in range(image.size):
                     image[i] -= overlap * found[row, i]
-        value, residual = _dot(vector, image), 0.0
+        value, residual = dot(vector, image), 0.0
         for i in range(image.size):
             residual += (image[i] - value * vector[i]) ** 2
-        norm = math.sqrt(_dot(image, image))
+        norm = math.sqrt(dot(image, image))
         if sweep == n_sweeps - 1 or norm < 1e-15:  # the caller scales the largest entry to 1
             break
         for i in range(vector.size):

@@ -2,6 +2,7 @@
 
 import math
 
+from fastfeat_kernels.eigen import dot
 from fastfeat_kernels.jit import Array, kernel, subroutine
 
 _MAX_STEPS = 60
@@ -51,15 +52,7 @@ def _gradient(
             p[row] /= total[row]
             errors[row] = p[row] - wanted[row]
         for i in range(size):
-            gradient[output * size + i] = _dot(errors, columns[index[i]]) + penalty[index[i]] * w[output, i]
-
-
-@subroutine
-def _dot(a: Array, b: Array) -> float:
-    total = 0.0
-    for i in range(a.size):
-        total += a[i] * b[i]
-    return total
+            gradient[output * size + i] = dot(errors, columns[index[i]]) + penalty[index[i]] * w[output, i]
 
 
 @subroutine
@@ -75,7 +68,7 @@ def _factor_hessian(
                 for row in range(weighted.size):
                     weighted[row] = pa[row] * (same - pb[row]) * column[row]
                 for j in range(i + 1):
-                    entry = _dot(weighted, columns[index[j]])
+                    entry = dot(weighted, columns[index[j]])
                     lower[a * size + i, b * size + j] = lower[a * size + j, b * size + i] = entry
     for a in range(n_outputs):
         for i in range(size):
@@ -84,7 +77,7 @@ def _factor_hessian(
     for i in range(n_outputs * size):  # Cholesky. The classes' intercepts can all move together; damp that.
         lower[i, i] += 1e-9 * lower[i, i] + penalty[index[i % size]]
         for j in range(i + 1):
-            rest = lower[i, j] - _dot(lower[i, :j], lower[j, :j])
+            rest = lower[i, j] - dot(lower[i, :j], lower[j, :j])
             lower[i, j] = math.sqrt(rest) if i == j else rest / lower[j, j]
 
 
@@ -109,8 +102,8 @@ def fit_logistic(
     for _ in range(_MAX_STEPS):
         _factor_hessian(columns, index, penalty, len(w), work, lower, curvature)
         for i in range(step.size):
-            step[i] = (gradient[i] - _dot(lower[i, :i], step[:i])) / lower[i, i]
-        decrement = _dot(step, step)
+            step[i] = (gradient[i] - dot(lower[i, :i], step[:i])) / lower[i, i]
+        decrement = dot(step, step)
         for i in range(step.size - 1, -1, -1):
             for j in range(i + 1, step.size):
                 step[i] -= lower[j, i] * step[j]
@@ -122,7 +115,7 @@ def fit_logistic(
             if not decrement > 1e-4:  # the error is squared by a last step that needs no check
                 return decrement >= 0
             _gradient(columns, index, truth, penalty, w, work, gradient)
-            if not _dot(gradient, step) < -0.3 * decrement:
+            if not dot(gradient, step) < -0.3 * decrement:
                 break
             length, taken = length / 2, length
     return False
