@@ -88,6 +88,8 @@ class Pipeline(_Base):
     def _segments(self, X: Any, params: dict[str, Any]) -> list[list[Link]]:
         """Group the steps into chains that stream, and foreign steps that are handed data in memory."""
         links = self._links(params)
+        if not links:
+            raise ValueError("Every step is 'passthrough', so X must be in memory and out= omitted.")
         if is_streamed(X):
             return [
                 [
@@ -186,7 +188,7 @@ class Pipeline(_Base):
         """Transform any source in one pass, into memory or `out`, as each of fastfeat's steps does."""
         if params and out is not None:
             raise ValueError(
-                f"Pipeline.transform passes {sorted(params)} to its steps only in memory. Leave out either that or out=."
+                f"Pipeline.transform passes {sorted(params)} to its steps only in memory. Omit that, or omit out=."
             )
         X, kept = _streamed_for(out, X), kept_columns(keep, out)
         if params or self._is_plain(X):

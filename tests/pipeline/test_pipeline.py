@@ -228,3 +228,10 @@ def test_out_and_keep_are_never_ignored(tmp_path):
             model.transform([[4]], out=tmp_path / "out.npy", copy=True)
         with pytest.raises(ValueError, match="keep copies columns"):
             model.transform([[4]], keep="id")
+
+
+def test_a_pipeline_without_steps_takes_only_data_in_memory():
+    model = ff.make_pipeline("passthrough")
+    assert model.fit_transform([[1]]) == [[1]]
+    with pytest.raises(ValueError, match="Every step is 'passthrough'"):
+        model.fit(ff.scan(np.eye(2)))
