@@ -31,7 +31,7 @@ test-install: $(VENV)/.check
 	set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; \
 	$(BIN)/python -m build -q --outdir "$$folder"; \
 	cp examples/quick_start.py examples/table_to_features.py "$$folder"; cd "$$folder"; \
-	$(PYTHON) -m venv env; env/bin/pip install -q ./*.whl; env/bin/python quick_start.py; \
+	$(PYTHON) -m venv env; env/bin/pip install -q "pip>=25.1"; env/bin/pip install -q ./*.whl; env/bin/python quick_start.py; \
 	env/bin/pip uninstall -qy fastfeat; env/bin/pip install -q "fastfeat[all] @ git+file://$(CURDIR)"; \
 	env/bin/python table_to_features.py
 

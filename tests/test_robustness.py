@@ -79,3 +79,14 @@ def test_what_cannot_fit_is_refused_with_the_way_out(call):
         pytest.raises(MemoryLimitError, match=r"1,073,741,824.*set_config"),
     ):
         call()
+
+
+@pytest.mark.parametrize(
+    ("indices", "indptr"), [([0, 10**8], [0, 1, 2]), ([0, -1], [0, 1, 2]), ([0, 1], [0, 9, 2])]
+)
+def test_a_malformed_sparse_matrix_is_refused(indices, indptr):
+    matrix = scipy.sparse.csr_array(np.eye(2, 50))
+    assert matrix.has_canonical_format  # which SciPy remembers, and would crash to find out
+    matrix.indices[:], matrix.indptr[:] = indices, indptr
+    with pytest.raises(ValueError, match="malformed sparse matrix"):
+        ff.MaxAbsScaler().fit(matrix)

@@ -82,6 +82,7 @@ class SparseTable(Table):
             stored = slice(starts[0], starts[-1])
             arrays = matrix.data[stored].astype(FLOAT64), matrix.indices[stored].copy(), starts - starts[0]
             block = type(matrix)(arrays, shape=(len(starts) - 1, self.columns.width))
+            _require_well_formed(block)
         else:
             block = matrix[rows, columns].tocsr().astype(FLOAT64, copy=True)
         if matrix.dtype == bool and not self._canonical:
@@ -92,6 +93,13 @@ class SparseTable(Table):
         if not self._canonical:
             block.sum_duplicates()
         return block
+
+
+def _require_well_formed(rows: Block) -> None:
+    """SciPy builds such a matrix without complaint, and kernels follow its positions unchecked."""
+    columns = rows.indices.view(f"u{rows.indices.itemsize}")  # a negative one is then huge
+    if columns.max(initial=0) >= rows.shape[1] or (rows.indptr[1:] < rows.indptr[:-1]).any():
+        raise ValueError("X is a malformed sparse matrix: its indices or indptr are out of range.")
 
 
 class ColumnSubset(Table):

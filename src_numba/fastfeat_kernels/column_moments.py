@@ -184,7 +184,7 @@ def finish_sums(sums: Strided, shift: Array, out: Array) -> int:
         squares = max(squares - total * fine, 0.0) if squares < inf else inf  # only a variance is harmed
         out[0, column], out[1, column], out[2, column], out[3, column] = count, fine, squares, products
         out[4, column], out[5, column], out[6, column] = low, high, shift[column]
-        if total * fine > 100 * squares:
+        if total * fine > 100 * squares or squares == inf:
             outcome, better = AGAIN, min(max(shift[column] + fine, low), high)
             for copy in range(column, len(shift), width):
                 shift[copy] = better

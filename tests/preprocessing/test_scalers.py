@@ -160,3 +160,7 @@ def test_an_inverse_refuses_reordered_columns(step):
     assert_allclose(step.inverse_transform(result), frame)
     with pytest.raises(ValueError, match="same order"):
         step.inverse_transform(result[["b", "a"]])
+
+
+def test_a_huge_constant_among_gaps():
+    assert ff.StandardScaler().fit([[np.nan], [1e160], [np.nan], [1e160], [np.nan]]).var_ == 0
