@@ -103,9 +103,8 @@ def dask_ml_steps(folder):
 
     def fit():
         with dask.config.set(scheduler="threads"):
-            frame = dask.dataframe.read_parquet(folder)
-            lengths = [PART_ROWS] * frame.npartitions
-            X, y = frame[FEATURES].to_dask_array(lengths), frame["y"].to_dask_array(lengths)
+            table = dask.dataframe.read_parquet(folder).to_dask_array(lengths=True)
+            X, y = table[:, :WIDTH], table[:, WIDTH]
             X = StandardScaler().fit_transform(X)
             (totals,) = dask.compute([((y == label).sum(), (y == label) @ X) for label in (0, 1)])
             return PCA(N_COMPONENTS).fit(X[:, by_class(totals)])
