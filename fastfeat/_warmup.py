@@ -41,7 +41,7 @@ def _decomposition(X: NDArray[Any], y: NDArray[Any]) -> None:
     for method in ("power", "krylov"):
         ff.linalg.top_eigenpairs(np.eye(2), 1, method)
     _fit_and_transform(X, y, ff.PCA(2), ff.LinearDiscriminantAnalysis(), ff.FastICA(max_iter=1))
-    _fit_and_transform(X, y, ff.SparseRandomProjection(9, density=0.1), ff.HadamardRandomProjection(9))
+    _fit_and_transform(X, y, ff.SparseRandomProjection(8, density=0.1), ff.HadamardRandomProjection(2))
     _fit_and_transform(X, y, ff.MiniBatchDictionaryLearning(3, max_iter=1))
 
 

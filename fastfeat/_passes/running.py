@@ -21,7 +21,7 @@ def choose_block_rows(source: Source, row_bytes: int, summary_bytes: int, copies
     """Choose the block size from the data's shape alone, so that no result depends on the thread count."""
     if source.block_rows:
         return source.block_rows
-    n_rows = source.n_rows if isinstance(source, Table) else None
+    n_rows = source.n_rows if source.in_memory or isinstance(source, Table) else None  # known before any pass
     copies = copies or source.copies
     size = _COPY_BLOCK_BYTES if copies else _VIEW_BLOCK_BYTES
     if n_rows is not None:

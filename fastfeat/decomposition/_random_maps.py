@@ -10,7 +10,7 @@ from fastfeat._buffers import aligned, round_up
 from fastfeat._threads import serial_blas
 from fastfeat.exceptions import NotFiniteError
 from fastfeat.io._source import Block
-from fastfeat.linalg._affine import Affine, multiply_sparse
+from fastfeat.linalg._affine import multiply_sparse
 from fastfeat_kernels.extraction.sketches import RADIX, hadamard_of_sparse, project_hadamard, project_sparsely
 from fastfeat_kernels.target import VECTOR_BYTES
 
@@ -22,11 +22,6 @@ _DENSE_COST = 12  # of one cell in the fast transform, against one stored value 
 def _require_finite(values: NDArray[Any]) -> None:
     if not np.isfinite(values).all():
         raise NotFiniteError
-
-
-def _is_slim(width: int, block: Block) -> bool:
-    """Return whether the result is so narrow that `Affine` makes it as fast as the block can be read."""
-    return width <= 8 and block.shape[1] <= 4096
 
 
 def _scratch(n_rows: int, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -41,9 +36,7 @@ class DenseMap:
         self.width, self._weights = len(components), np.ascontiguousarray(components.T)
 
     def __call__(self, block: Block, out: NDArray[Any]) -> None:
-        if isinstance(block, np.ndarray) and _is_slim(self.width, block):
-            Affine(self._weights.T)(block, out)
-        elif isinstance(block, np.ndarray):
+        if isinstance(block, np.ndarray):
             with np.errstate(all="ignore"), serial_blas():
                 np.matmul(block, self._weights.astype(out.dtype, copy=False), out=out)
             _require_finite(out)
@@ -63,10 +56,7 @@ class SparseMap:
     def __call__(self, block: Block, out: NDArray[Any]) -> None:
         if not isinstance(block, np.ndarray):
             self.sparse(block).astype(out.dtype, copy=False).toarray(out=out)
-        elif (
-            _is_slim(self.width, block)
-            or self._weights.nnz > _DENSE_PRODUCT_DENSITY * self.width * block.shape[1]
-        ):
+        elif self._weights.nnz > _DENSE_PRODUCT_DENSITY * self.width * block.shape[1]:
             DenseMap(self._weights.toarray().T)(block, out)
         else:
             # Unsigned, so that the kernel need not test for negative positions.
@@ -96,17 +86,11 @@ class HadamardMap:
 
     def __call__(self, block: Block, out: NDArray[Any]) -> None:
         n_rows, n_columns = block.shape
-        is_dense = isinstance(block, np.ndarray)
-        small = (
-            _is_slim(self.width, block)
-            if is_dense
-            else 8 * n_columns < min(block.nnz, _STRIP_BYTES / self.width)
-        )
-        if small:  # as a matrix
+        if isinstance(block, np.ndarray):
+            self._apply_dense(block, out)
+        elif 8 * n_columns < block.nnz and 8 * n_columns * self.width < _STRIP_BYTES:  # the matrix is small
             entries = hadamard_entries(self._picks, np.arange(n_columns))
             DenseMap(entries * self._signs.astype(np.float64) * self._scale)(block, out)
-        elif is_dense:
-            self._apply_dense(block, out)
         elif block.nnz * self.width > _DENSE_COST * n_rows * n_columns:
             step = round_up(_STRIP_BYTES // (n_columns * out.itemsize) + 1, VECTOR_BYTES // out.itemsize)
             for start in range(0, n_rows, step):
