@@ -53,8 +53,13 @@ def transform_rows(
     if is_written_in_order(out):
         return write_rows(filling(source, apply, Columns(width), dtype), out, names)
     if source.distributed and out is None:
-        transform = partial(transform_rows, apply=apply, width=width, out=None, label=label, dtype=dtype)
-        return source.lazy_array(partial(transform, work_per_row=work_per_row), width, dtype)
+        return source.lazy_array(
+            lambda local: transform_rows(
+                local, apply, width, None, label=label, dtype=dtype, work_per_row=work_per_row
+            ),
+            width,
+            dtype,
+        )
     row_bytes = source.row_bytes + width * dtype.itemsize + work_per_row
     block_rows = choose_block_rows(source, row_bytes, 0, copies=work_per_row > 0 or out is not None)
 

@@ -63,9 +63,8 @@ class Foreign(Transformer):
         return table
 
     def _fit_by_blocks(self, source: Source, y: Any) -> None:
-        self.estimator.__dict__ = clone(
-            self.estimator, safe=False
-        ).__dict__  # `fit` forgets, and `partial_fit` does not
+        # `fit` forgets, and `partial_fit` does not.
+        self.estimator.__dict__ = clone(self.estimator, safe=False).__dict__
         extra = {"classes": np.unique(y)} if is_classifier(self.estimator) else {}
         block_rows = choose_block_rows(source, source.row_bytes, 0, copies=True)
         for part, block in run(source, source.parts(block_rows), lambda _, block: block, "Fit", None):
@@ -85,9 +84,8 @@ class Foreign(Transformer):
         if source.one_pass:
             require_many_passes(source, f"Finding the columns that {type(self.estimator).__name__} makes")
         first = _open_result(self.estimator, source.columns, next(source.parts(64)).load())
-        estimator = (
-            copy.deepcopy(self.estimator) if source.distributed else self.estimator
-        )  # outlives a refit
+        # A lazy result outlives a refit.
+        estimator = copy.deepcopy(self.estimator) if source.distributed else self.estimator
         like = Blocks(first.columns, first.dtype, first.schema, first.sparse)
         return BlockMap(partial(_transform, estimator, source.columns), like)
 
