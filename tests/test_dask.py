@@ -10,6 +10,7 @@ import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 
 import fastfeat as ff
 from fastfeat.io._dask import DaskSource
@@ -97,6 +98,15 @@ def test_a_lazy_result_outlives_a_refit():
     lazy, expected = model.fit_transform(rows), model.transform(X)
     model.fit(X[:, ::-1])
     assert_allclose(lazy.compute(), expected)
+
+
+def test_partitions_that_fit_only_one_by_one_are_refused():
+    model = ff.make_pipeline(ff.StandardScaler(), LogisticRegression())
+    with (
+        ff.config_context(memory_limit=200_000),
+        pytest.raises(MemoryError, match="LogisticRegression, which"),
+    ):
+        model.fit(da.from_array(X, (300, 12)), FRAME.kind.to_numpy())
 
 
 def test_a_worker_killed_mid_fit(tmp_path):

@@ -2,15 +2,32 @@
 
 import contextlib
 import itertools
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from fastfeat._config import require_memory
+from fastfeat._config import config_context, memory_limit, require_memory
 from fastfeat._passes.running import MIN_BLOCK_BYTES, choose_block_rows, require_rows, run
 from fastfeat.io._arrays import bytes_of, stack
 from fastfeat.io._bad_cells import require_finite
 from fastfeat.io._source import ALL, Block, Part, Source, Table
+
+
+@dataclass(frozen=True)
+class _Fetched:
+    """The rows of some Dask partitions, which are refused on the workers once they are too many together."""
+
+    blocks: list[Block]
+    limit: int
+    why: str
+    way_out: str
+
+    def __add__(self, other: "_Fetched") -> "_Fetched":
+        blocks = self.blocks + other.blocks
+        with config_context(memory_limit=self.limit):
+            require_memory(2 * sum(map(bytes_of, blocks)), self.why, self.way_out)
+        return replace(self, blocks=blocks)
 
 
 def check_first_rows(source: Source) -> None:
@@ -46,10 +63,12 @@ def load_rows(
 ) -> Block:
     """Return the blocks of any kind, or `task(part, block)` of each, one under the other."""
     if source.distributed:
-        pieces = source.reduce(
-            lambda local: [load_rows(local, task, why=why, way_out=way_out)], numbered=False
-        )
-        return stack(pieces)
+        limit = memory_limit()
+
+        def fetch(local: Source) -> _Fetched:
+            return _Fetched([load_rows(local, task, why=why, way_out=way_out)], limit, why, way_out)
+
+        return stack(source.reduce(fetch, numbered=False).blocks)
     block_rows = choose_block_rows(source, source.row_bytes, 0, copies=True)
     kept, n_bytes = [], 0
     results = run(source, source.parts(block_rows), task, "Rows", block_rows * source.row_bytes)
