@@ -38,7 +38,7 @@ def to_sparse(function: Callable[[Block], Block], width: int, source: Source) ->
 
     def of_block(block: Block) -> Block:
         rows = function(block).astype(np.float64, copy=False)
-        if (np.abs(rows.data) > largest).any():
+        if np.fmax.reduce(rows.data, initial=0) > largest or np.fmin.reduce(rows.data, initial=0) < -largest:
             raise NotFiniteError(missing_allowed=True)
         return rows
 
@@ -63,7 +63,10 @@ def in_container(estimator: Any, result: Any, original: Any) -> Any:
         container = (
             scipy.sparse.csr_matrix if isinstance(original, scipy.sparse.spmatrix) else scipy.sparse.csr_array
         )
-        result = container(result) if is_sparse(original) else as_configured(result)
+        if not is_sparse(original):
+            result = as_configured(result)
+        elif type(result) is not container:
+            result = container(result)
     return _wrap_data_with_container("transform", result, original, estimator)
 
 

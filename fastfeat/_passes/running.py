@@ -12,15 +12,24 @@ from fastfeat.io._bad_cells import attempt
 from fastfeat.io._source import Block, Part, Source, Table
 
 MIN_BLOCK_BYTES = 2 << 20  # less is not worth waking a thread for
+_LIGHT_BYTES = 8 << 20  # the same, for all of the work, if that is as quick as copying
 _COPY_BLOCK_BYTES = 4 << 20  # stays in cache between being read and being used
 _VIEW_BLOCK_BYTES = 16 << 20
 _MAX_COPY_BYTES = 32 << 20
 
 
-def choose_block_rows(source: Source, row_bytes: int, summary_bytes: int, copies: bool = False) -> int:
+def choose_block_rows(
+    source: Source, row_bytes: int, summary_bytes: int, copies: bool = False, light: bool = False
+) -> int:
     """Choose the block size from the data's shape alone, so that no result depends on the thread count."""
     if source.block_rows:
         return source.block_rows
+    if (
+        light
+        and isinstance(source, Table)
+        and 0 < source.n_rows * row_bytes <= min(_LIGHT_BYTES, memory_limit() // 8)
+    ):
+        return source.n_rows
     n_rows = source.n_rows if source.in_memory or isinstance(source, Table) else None  # known before any pass
     copies = copies or source.copies
     size = _COPY_BLOCK_BYTES if copies else _VIEW_BLOCK_BYTES

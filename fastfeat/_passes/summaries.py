@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from numpy.typing import NDArray
 
@@ -17,6 +17,14 @@ from fastfeat.io._targets import open_target, target_of, travels_with
 Summary = TypeVar("Summary", bound=Any)  # anything that merges with +
 
 
+class _Cost(NamedTuple):
+    """What `summarize` is told of a summary, from which the length of the blocks follows."""
+
+    summary_bytes: int
+    copies: bool
+    light: bool
+
+
 def summarize(
     source: Source,
     of_block: Callable[[Block, Weights], Summary],
@@ -26,13 +34,14 @@ def summarize(
     summary_bytes: int = 0,
     block_rows: int | None = None,
     copies: bool = False,
+    light: bool = False,
     parallel: bool = True,
     start: Summary | None = None,
 ) -> Summary:
     """Summarise every block and add the summaries up in row order, onto `start` if it is given.
 
     A large `summary_bytes` makes blocks longer, so that merging stays a small share of the work.
-    `copies` says that `of_block` makes a float64 copy of its block.
+    `copies` says that `of_block` makes a float64 copy of its block, and `light` that it is about as quick as a copy.
     `parallel=False` is for a summary that spreads one block over the threads itself.
     """
     if weights is not None and source.n_rows is not None:
@@ -50,10 +59,10 @@ def summarize(
             require_finite(block, source, part.start, values > 0, missing_allowed=error.missing_allowed)
             raise overflow(part) from None
 
-    copies = copies or weights is not None  # rows of no weight are dropped by a copy
-    total = _reduce(
-        source, task, label, summary_bytes, copies, block_rows, parallel, start, weights is not None
-    )
+    cost = _Cost(
+        summary_bytes, copies or weights is not None, light
+    )  # rows of no weight are dropped by a copy
+    total = _reduce(source, task, label, cost, block_rows, parallel, start, weights is not None)
     if weights is not None:
         check_length(weights, source.n_rows or 0)
     return total
@@ -67,6 +76,7 @@ def summarize_rows(
     label: str,
     summary_bytes: int = 0,
     copies: bool = False,
+    light: bool = False,
 ) -> Summary:
     """Like `summarize`, for a summary that looks up targets or folds: `of_block` is told which rows it has."""
     check_same_length(n_labels, source.n_rows)
@@ -78,7 +88,7 @@ def summarize_rows(
             )
         return of_block(block, slice(part.start, part.stop))
 
-    total = _reduce(source, task, label, summary_bytes, copies, numbered=True)
+    total = _reduce(source, task, label, _Cost(summary_bytes, copies, light), numbered=True)
     check_same_length(n_labels, source.n_rows)
     return total
 
@@ -98,11 +108,15 @@ def summarize_with_target(
     label: str,
     summary_bytes: int = 0,
     copies: bool = False,
+    light: bool = False,
 ) -> Summary:
     """Like `summarize`, with each block's part of `y`, which is never held whole if it travels with the rows."""
     if travels_with(source, y):
         return _reduce(
-            source, lambda part, block: of_block(block, target_of(part)), label, summary_bytes, copies
+            source,
+            lambda part, block: of_block(block, target_of(part)),
+            label,
+            _Cost(summary_bytes, copies, light),
         )
     values = open_target(y)
     return summarize_rows(
@@ -112,6 +126,7 @@ def summarize_with_target(
         label=label,
         summary_bytes=summary_bytes,
         copies=copies,
+        light=light,
     )
 
 
@@ -119,8 +134,7 @@ def _reduce(
     source: Any,
     task: Callable[[Part, Block], Summary],
     label: str,
-    summary_bytes: int,
-    copies: bool,
+    cost: _Cost,
     block_rows: int | None = None,
     parallel: bool = True,
     total: Any = None,
@@ -128,9 +142,7 @@ def _reduce(
 ) -> Summary:
     """`numbered` says that the task relies on the row numbers of its parts."""
     if source.distributed:
-        summary = source.reduce(
-            lambda local: _reduce(local, task, label, summary_bytes, copies, block_rows), numbered
-        )
+        summary = source.reduce(lambda local: _reduce(local, task, label, cost, block_rows), numbered)
         return summary if total is None else total + summary
     journal = None if source.in_memory else JOURNAL.get()
     before = journal.begin(label) if journal else Entry(label)
@@ -138,8 +150,9 @@ def _reduce(
         source.n_rows = before.n_rows
         return before.summary
 
+    summary_bytes, copies, light = cost
     row_bytes = source.row_bytes + 8 * source.columns.width * (copies and not source.sparse)
-    block_rows = block_rows or choose_block_rows(source, row_bytes, summary_bytes, copies)
+    block_rows = block_rows or choose_block_rows(source, row_bytes, summary_bytes, copies, light)
     task_bytes = block_rows * row_bytes * (copies or source.copies) + 2 * summary_bytes
     total, source.resume_at = before.summary if before.n_rows else total, before.n_rows
     parts = (part for part in source.parts(block_rows) if part.stop > before.n_rows or not before.n_rows)

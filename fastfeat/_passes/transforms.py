@@ -12,7 +12,7 @@ from fastfeat._passes.loading import load_rows
 from fastfeat._passes.running import choose_block_rows, run
 from fastfeat.io._bad_cells import attempt
 from fastfeat.io._sinks import Output, Sink, check_out, is_written_in_order, out_path, write_to
-from fastfeat.io._source import Block, Blocks, Columns, Part, Source, Table
+from fastfeat.io._source import Block, Blocks, Columns, Part, Source, Table, is_by_row
 from fastfeat.io._writers import as_numbers, preparer, write_blocks
 
 Apply = Callable[[Block, NDArray[Any]], None]
@@ -26,7 +26,7 @@ def filling(source: Source, apply: Apply, columns: Columns, dtype: np.dtype[Any]
 
 def _filled(apply: Apply, width: int, dtype: np.dtype[Any], block: Block) -> NDArray[Any]:
     by_column = getattr(apply, "any_layout", False) and not (
-        isinstance(block, np.ndarray) and block.strides[1] == block.itemsize
+        isinstance(block, np.ndarray) and is_by_row(block)
     )
     result = np.empty((block.shape[0], width), dtype, "F" if by_column else "C")
     apply(block, result)
@@ -47,6 +47,7 @@ def transform_rows(
     """Call `apply(block, result_rows)` on every block, and return the result or the file or array `out`.
 
     `result_rows` is C-contiguous, unless `apply.any_layout` allows it to be contiguous along its columns.
+    `apply.light` says that it is about as quick as a copy.
     `work_per_row` counts the bytes that `apply` allocates for each row.
     """
     dtype = source.result_dtype if dtype is None else dtype
@@ -61,7 +62,8 @@ def transform_rows(
             dtype,
         )
     row_bytes = source.row_bytes + width * dtype.itemsize + work_per_row
-    block_rows = choose_block_rows(source, row_bytes, 0, copies=work_per_row > 0 or out is not None)
+    copies = work_per_row > 0 or out is not None
+    block_rows = choose_block_rows(source, row_bytes, 0, copies, getattr(apply, "light", False))
 
     def produce(sink: Sink) -> int:
         def task(part: Part, block: Block) -> None:

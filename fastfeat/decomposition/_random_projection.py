@@ -14,6 +14,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.random import sample_without_replacement
 
+from fastfeat._base import BlockTransform
 from fastfeat._config import require_memory
 from fastfeat._passes import Weights, check_first_rows, summarize
 from fastfeat._results import BlockMap, as_configured, to_sparse
@@ -21,9 +22,10 @@ from fastfeat.decomposition._projection import LinearTransformer
 from fastfeat.decomposition._random_maps import DenseMap, HadamardMap, SparseMap, hadamard_entries
 from fastfeat.exceptions import NotFiniteError, warn
 from fastfeat.io._source import Block, Source, dense
-from fastfeat.linalg._affine import Affine
+from fastfeat.linalg._affine import Affine, is_slim
 from fastfeat.linalg._dense import blas_for
 
+_MOST_PACKED_COLUMNS = 1 << 14  # of a few axes that are laid out as a dense matrix in each call
 _DRAW_VALUES = 1 << 18
 
 
@@ -63,7 +65,7 @@ def _count_rows(block: Block, _: Weights) -> int:
 
 
 class _RandomProjection(LinearTransformer):
-    """A subclass supplies `_draw`, which sees only the shape, and `_block_transform`."""
+    """A subclass supplies `_draw`, which sees only the shape, and `_own_map`."""
 
     _affine = None  # it is one, but as a dense matrix it would cost more than it does by itself
 
@@ -89,6 +91,13 @@ class _RandomProjection(LinearTransformer):
 
     def _draw(self, random: np.random.RandomState, size: int, width: int, dtype: np.dtype[Any]) -> None:
         raise NotImplementedError
+
+    def _own_map(self) -> BlockTransform:
+        raise NotImplementedError
+
+    def _block_transform(self) -> BlockTransform:
+        slim = is_slim(self.n_components_) and self.n_features_in_ <= _MOST_PACKED_COLUMNS
+        return Affine(dense(self.components_)) if slim else self._own_map()
 
     def _fit(self, source: Source) -> None:
         width, n_rows = source.columns.width, source.n_rows
@@ -169,7 +178,7 @@ class GaussianRandomProjection(_RandomProjection):
             rows = self.components_[start : start + step]
             rows[:] = random.normal(0, 1 / math.sqrt(size), rows.shape)
 
-    def _block_transform(self) -> DenseMap:
+    def _own_map(self) -> DenseMap:
         return DenseMap(self.components_)
 
 
@@ -253,12 +262,12 @@ class SparseRandomProjection(_RandomProjection):
         self.components_ = as_configured(scipy.sparse.csc_array((values, draws >> 1, starts), (size, width)))
         self.density_ = reach / size
 
-    def _block_transform(self) -> SparseMap:
+    def _own_map(self) -> SparseMap:
         return SparseMap(self.components_)
 
     def _block_map(self, source: Source) -> BlockMap | None:
         if source.stored_sparse and not self.dense_output:
-            return to_sparse(self._block_transform().sparse, self.n_components_, source)
+            return to_sparse(self._own_map().sparse, self.n_components_, source)
         return None
 
 
@@ -308,5 +317,5 @@ class HadamardRandomProjection(_RandomProjection):
         require_memory(10 * size * width, "The projection as a matrix", "transform does not need it")
         return hadamard_entries(self.indices_, np.arange(width)) * (self.signs_ / math.sqrt(size))
 
-    def _block_transform(self) -> HadamardMap:
+    def _own_map(self) -> HadamardMap:
         return HadamardMap(self.signs_, self.indices_)

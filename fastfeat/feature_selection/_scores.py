@@ -118,7 +118,7 @@ def chi2(X: Any, y: Any) -> ScoresAndPValues:
         return summary
 
     labelled = summarize_with_target(
-        source, y, of_block, label="Counts", summary_bytes=240 * source.columns.width
+        source, y, of_block, label="Counts", summary_bytes=240 * source.columns.width, light=True
     )
     require_two_classes(classes := labelled.classes)
     moments = labelled.moments

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._config import memory_limit, require_memory
-from fastfeat.io._source import ALL, FLOAT64, Block, Table, dense
+from fastfeat.io._source import ALL, FLOAT64, Block, Table, dense, with_stored
 
 # Above this share of stored values, dense kernels beat sparse products.
 _SPARSE_DENSITY = 0.06
@@ -81,7 +81,8 @@ class SparseTable(Table):
             starts = matrix.indptr[first : max(stop, first) + 1]
             stored = slice(starts[0], starts[-1])
             arrays = matrix.data[stored].astype(FLOAT64), matrix.indices[stored].copy(), starts - starts[0]
-            block = type(matrix)(arrays, shape=(len(starts) - 1, self.columns.width))
+            shape = len(starts) - 1, self.columns.width
+            block = with_stored(matrix, *arrays) if shape == matrix.shape else type(matrix)(arrays, shape)
             _require_well_formed(block)
         else:
             block = matrix[rows, columns].tocsr().astype(FLOAT64, copy=True)

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from fastfeat._config import n_threads
 from fastfeat.io._arrow import pa
 from fastfeat.io._batches import Piece, Reader, naming
-from fastfeat.io._source import refuse_mention
+from fastfeat.io._source import Columns, refuse_mention
 
 _BUFFER_BYTES = 1 << 16  # for each column, so that a row group of any size is read a page at a time
 _THREADED_ROWS = 1024  # a shorter column is decoded sooner than it is handed to a thread
@@ -27,6 +27,9 @@ class _Typed(Reader):
         self._stored = schema
         index = (schema.pandas_metadata or {}).get("index_columns", ())
         self.hidden = [name for name in index if isinstance(name, str)]
+
+    def _positions(self, names: list[str]) -> list[int]:
+        return Columns(len(self.names), tuple(self.names)).positions(names)
 
     def _batches(self, names: list[str], block_rows: int, n_unwanted: int) -> Iterator[Any]:
         """Yield batches, or the number of rows in some that are skipped."""
@@ -90,7 +93,7 @@ class ArrowReader(_Typed):
             super().__init__(pa.ipc.open_file(file).schema, keys)
 
     def _batches(self, names: list[str], block_rows: int, n_unwanted: int) -> Iterator[Any]:
-        options = pa.ipc.IpcReadOptions(included_fields=[self.names.index(name) for name in names])
+        options = pa.ipc.IpcReadOptions(included_fields=self._positions(names))
         with pa.OSFile(str(self.path)) as file:
             reader = pa.ipc.open_file(file, options=options)
             for batch in map(reader.get_batch, range(reader.num_record_batches)):
@@ -109,7 +112,7 @@ class PolarsReader(_Typed):
     def _batches(self, names: list[str], block_rows: int, n_unwanted: int) -> Iterator[Any]:
         import polars
 
-        for frame in self._query.select(polars.nth(list(map(self.names.index, names)))).collect_batches(
+        for frame in self._query.select(polars.nth(self._positions(names))).collect_batches(
             chunk_size=block_rows
         ):
             yield frame.to_arrow()

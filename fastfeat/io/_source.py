@@ -55,11 +55,14 @@ class Columns(NamedTuple):
 
     def positions(self, wanted: Sequence[int | str]) -> list[int]:
         """Resolve the `columns` argument of `scan`."""
+        if not len(wanted):
+            return []
         by_name = {name: position for position, name in enumerate(self.names or ())}
+        repeated = {name for position, name in enumerate(self.names or ()) if by_name[name] != position}
         positions = []
         for column in wanted:
             if isinstance(column, str) and column in by_name:
-                if self.names and self.names.index(column) != by_name[column]:
+                if column in repeated:
                     raise ValueError(f"Several columns are named {column!r}; choose by position.")
                 positions.append(by_name[column])
             elif np.asarray(column).dtype.kind in "iu" and -self.width <= int(column) < self.width:
@@ -276,6 +279,19 @@ def block_dtype(stored: np.dtype[Any]) -> np.dtype[Any]:
     if stored.kind in "bu" and stored.itemsize == 1:
         return UINT8
     return FLOAT32 if stored.kind == "f" and stored.itemsize == 4 else FLOAT64
+
+
+def is_by_row(block: NDArray[Any]) -> bool:
+    return block.strides[1] == block.itemsize or (block.shape[1] == 1 and block.strides[0] != block.itemsize)
+
+
+def with_stored(rows: Block, values: NDArray[Any], columns: Any = None, starts: Any = None) -> Block:
+    """Return CSR rows of the same shape from other arrays, without the checks of SciPy's constructor."""
+    twin = object.__new__(type(rows))
+    twin.__dict__ = vars(rows) | {"data": values}
+    if columns is not None:
+        twin.indices, twin.indptr = columns, starts
+    return twin
 
 
 def dense(block: Block) -> NDArray[Any]:

@@ -9,12 +9,18 @@ from fastfeat._buffers import aligned, round_up
 from fastfeat.exceptions import NotFiniteError
 from fastfeat.io._source import FLOAT32, FLOAT64, Block
 from fastfeat.linalg._centre import Centre, centre_sparse
-from fastfeat_kernels.microkernel import WIDTH
-from fastfeat_kernels.projection import pack_affine, project
+from fastfeat_kernels.microkernel import CHAIN, WIDTH
+from fastfeat_kernels.projection import SLIM_AXES, SLIM_WIDTH, pack_affine, project, project_slim
 from fastfeat_kernels.stored import multiply_stored
 from fastfeat_kernels.target import VECTOR_BYTES
 
 _TILE_ROWS = 32  # twice that where columns are read in runs, or the weights outgrow the first-level cache
+_MOST_SLIM = 3 * VECTOR_BYTES // 16  # outputs: more fill the lanes well enough by themselves
+
+
+def is_slim(n_outputs: int) -> bool:
+    """Return whether `Affine` maps rows to this many outputs about as fast as they can be read."""
+    return n_outputs <= _MOST_SLIM
 
 
 class Affine:
@@ -24,10 +30,15 @@ class Affine:
         self, axes: NDArray[Any], centre: Centre | None = None, bias: NDArray[Any] | None = None
     ) -> None:
         self.width, self.n_inputs = axes.shape
-        self.axes = axes.astype(FLOAT64, copy=False)
+        self.light = is_slim(self.width)
+        self._given = axes if axes.dtype == FLOAT32 else axes.astype(FLOAT64, copy=False)
         self.bias = np.zeros(self.width) if bias is None else bias
         self.centre = centre or Centre(np.zeros(self.n_inputs), np.zeros(self.n_inputs))
         self._packed: dict[Any, tuple[NDArray[Any], ...]] = {}
+
+    @property
+    def axes(self) -> NDArray[Any]:
+        return self._given.astype(FLOAT64, copy=False)
 
     def __call__(self, block: Block, out: NDArray[Any]) -> None:
         if not isinstance(block, np.ndarray):
@@ -58,6 +69,9 @@ class Affine:
         if dtype not in self._packed:
             self._packed[dtype] = self._pack(dtype)
         shift, weights, bias = self._packed[dtype]
+        if self.light:
+            scratch = aligned((CHAIN + len(bias), SLIM_WIDTH * VECTOR_BYTES // dtype.itemsize), dtype)
+            return project_slim(block, shift, weights[..., 0], bias, scratch[:CHAIN], scratch[CHAIN:], out)
         by_column = block.strides[1] != block.itemsize
         n_rows = min(_TILE_ROWS * (2 if by_column or len(weights) > 1 else 1), round_up(len(block), 16))
         tile = aligned((self.n_inputs, n_rows) if by_column else (n_rows, shift.size), dtype)
@@ -65,11 +79,15 @@ class Affine:
 
     def _pack(self, dtype: np.dtype[Any]) -> tuple[NDArray[Any], ...]:
         lanes = VECTOR_BYTES // dtype.itemsize
-        span = min(WIDTH * lanes, round_up(self.width, lanes))
-        weights = aligned((-(-self.width // span), self.n_inputs, span), dtype)
-        shift, bias = np.zeros(round_up(self.n_inputs, lanes), dtype), np.zeros(len(weights) * span, dtype)
+        if self.light:
+            weights = np.zeros((round_up(self.width, SLIM_AXES), self.n_inputs, 1), dtype)
+        else:
+            span = min(WIDTH * lanes, round_up(self.width, lanes))
+            weights = aligned((-(-self.width // span), self.n_inputs, span), dtype)
+        shift = np.zeros(round_up(self.n_inputs, lanes), dtype)
+        bias = np.zeros(round_up(len(weights) * weights.shape[2], lanes), dtype)
         coarse, fine = self.centre if self.centre.coarse.dtype == dtype else self.centre.split(dtype)
-        pack_affine(self.axes, coarse, fine, self.bias, shift, weights, bias)
+        pack_affine(self._given, coarse, fine, self.bias, shift, weights, bias)
         return shift, weights, bias
 
     def _apply_sparse(self, block: Block, out: NDArray[Any]) -> bool:

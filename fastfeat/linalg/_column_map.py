@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from fastfeat._buffers import round_up
 from fastfeat.exceptions import NotFiniteError
-from fastfeat.io._source import ALL, Block, dense
+from fastfeat.io._source import ALL, Block, dense, is_by_row, with_stored
 from fastfeat.linalg._centre import Centre
-from fastfeat.linalg._layout import copy_into, is_by_row
+from fastfeat.linalg._layout import copy_into
 from fastfeat_kernels.columns import map_columns, take_columns
-from fastfeat_kernels.stored import map_stored
+from fastfeat_kernels.stored import map_stored, take_stored
 
 FOLD = 32
 Values = NDArray[Any] | float  # one for each column, or one for all
@@ -28,7 +28,7 @@ def folded(block: NDArray[Any]) -> NDArray[Any] | None:
 class Columnwise:
     """An affine map in which each output is one of the `columns`: `(x - centre) * scale + bias`."""
 
-    any_layout = True
+    any_layout = light = True
     columns: Any = ALL
     n_inputs: int
     width: int
@@ -97,7 +97,7 @@ class ColumnMap(Columnwise):
             block.indices, block.data, self._rules, self._edits, values := np.empty_like(block.data)
         ):
             raise NotFiniteError(missing_allowed=True)
-        return type(block)((values, block.indices, block.indptr), shape=block.shape)
+        return with_stored(block, values)
 
 
 class Take(Columnwise):
@@ -121,4 +121,12 @@ class Take(Columnwise):
     def of_stored(self, block: Block) -> Block:
         if not (self._allow_nan or np.isfinite(block if isinstance(block, np.ndarray) else block.data).all()):
             raise NotFiniteError
-        return block[:, self.columns]
+        if isinstance(block, np.ndarray) or self.width == self.n_inputs:
+            return block if self.width == self.n_inputs else block[:, self.columns]
+        starts, columns, values = block.indptr.copy(), block.indices.copy(), block.data.copy()
+        renumbered = np.full(self.n_inputs, -1, columns.dtype)
+        renumbered[self.columns] = np.arange(self.width)
+        count = take_stored(starts, columns, values, renumbered, np.empty(len(values) + 1, starts.dtype))
+        return type(block)(
+            (values[:count].copy(), columns[:count].copy(), starts), (len(starts) - 1, self.width)
+        )

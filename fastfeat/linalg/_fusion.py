@@ -31,6 +31,7 @@ class Fused:
         for step in steps:
             image = step.at(image)
         self._matrix = Affine(axes, centre, np.add(*image))
+        self.light = self._matrix.light
 
     def __call__(self, block: Block, out: NDArray[Any]) -> None:
         try:

@@ -5,11 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastfeat.io._source import is_by_row
 from fastfeat_kernels.columns import copy_transposed
-
-
-def is_by_row(block: NDArray[Any]) -> bool:
-    return block.strides[1] == block.itemsize or (block.shape[1] == 1 and block.strides[0] != block.itemsize)
 
 
 def copy_into(out: NDArray[Any], block: NDArray[Any]) -> None:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from fastfeat._buffers import aligned
 from fastfeat.exceptions import NotFiniteError, RefusedCellError
-from fastfeat.io._source import FLOAT64, Block, dense
-from fastfeat.linalg._layout import by_column, copy_into, is_by_row
+from fastfeat.io._source import FLOAT64, Block, dense, is_by_row
+from fastfeat.linalg._layout import by_column, copy_into
 from fastfeat_kernels.power import CHUNK, map_powers
 
 _SIGNS = np.array([[1.0], [-1.0]])  # of the two sides of zero, in the kernels' order

@@ -14,7 +14,7 @@ from fastfeat._results import BlockMap, sparse_map
 from fastfeat.exceptions import NotFiniteError
 from fastfeat.io._scan import open_source
 from fastfeat.io._sinks import kept_columns
-from fastfeat.io._source import Block, Source, Wanted, dense
+from fastfeat.io._source import Block, Source, Wanted, dense, with_stored
 from fastfeat.linalg._layout import by_row
 from fastfeat_kernels.norms import L1, L2, MAX, normalize
 
@@ -22,6 +22,8 @@ _KINDS = {"l1": L1, "l2": L2, "max": MAX}
 
 
 class _UnitRows:
+    light = True
+
     def __init__(self, width: int, norm: str) -> None:
         self.width, self._kind = width, _KINDS[norm]
 
@@ -34,7 +36,7 @@ class _UnitRows:
         values = np.empty(block.nnz)
         if not normalize(block.data, block.indptr.astype(np.intp), self._kind, values):
             raise NotFiniteError
-        return type(block)((values, block.indices, block.indptr), shape=block.shape)
+        return with_stored(block, values)
 
 
 class Normalizer(OneToOneFeatureMixin, Transformer):

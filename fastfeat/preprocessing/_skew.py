@@ -10,8 +10,8 @@ from sklearn.utils._param_validation import Interval
 
 from fastfeat._passes import require_many_passes
 from fastfeat.exceptions import NotFiniteError
-from fastfeat.io._source import Block, Source, dense
-from fastfeat.linalg._layout import by_column, copy_into, is_by_row
+from fastfeat.io._source import Block, Source, dense, is_by_row
+from fastfeat.linalg._layout import by_column, copy_into
 from fastfeat.linalg._power_map import Curves, PowerMap, refuse_cells
 from fastfeat.preprocessing._columnwise import ColumnStep
 from fastfeat.preprocessing._power import INVERSE_BYTES, checked

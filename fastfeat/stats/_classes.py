@@ -11,10 +11,10 @@ from fastfeat._buffers import aligned, round_up
 from fastfeat._config import require_memory
 from fastfeat._passes import summarize_rows, summarize_with_target
 from fastfeat.exceptions import NotFiniteError
-from fastfeat.io._source import FLOAT64, Block, Source, dense
+from fastfeat.io._source import FLOAT64, Block, Source, dense, is_by_row
 from fastfeat.io._targets import as_labels, open_target, travels_with
 from fastfeat.linalg._centre import Centre
-from fastfeat.linalg._layout import by_row, is_by_row
+from fastfeat.linalg._layout import by_row
 from fastfeat.stats._products import add_products, symmetric, zero_triangle
 from fastfeat.stats._scatter import Scatter, matrix_work_bytes
 from fastfeat_kernels.classes import add_class_moments, sum_by_members
@@ -72,6 +72,7 @@ class ClassMoments:
             label="Class moments",
             summary_bytes=_require_room(n_classes, source.columns.width, pooled),
             copies=pooled,
+            light=not pooled,
         )
 
     @classmethod
@@ -181,5 +182,5 @@ class Labelled:
             _require_room(2, source.columns.width, pooled),
         )
         return summarize_with_target(
-            source, y, of_block, label="Class moments", summary_bytes=n_bytes, copies=pooled
+            source, y, of_block, label="Class moments", summary_bytes=n_bytes, copies=pooled, light=not pooled
         )

@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from fastfeat._buffers import aligned, round_up
 from fastfeat._passes import Weights, summarize, summarize_with_target
 from fastfeat.exceptions import NotFiniteError
-from fastfeat.io._source import FLOAT64, Block, Source
+from fastfeat.io._source import FLOAT64, Block, Source, is_by_row
 from fastfeat.io._targets import as_quantity
 from fastfeat.linalg._centre import Centre
 from fastfeat.linalg._column_map import folded
-from fastfeat.linalg._layout import is_by_row
 from fastfeat_kernels.column_moments import (
     DONE,
     INFINITE,
@@ -60,7 +59,12 @@ class ColumnMoments:
         if source.known and source.known.columns:
             return source.known.columns
         return summarize(
-            source, cls.of_block, label="Columns", weights=weights, summary_bytes=48 * source.columns.width
+            source,
+            cls.of_block,
+            label="Columns",
+            weights=weights,
+            summary_bytes=48 * source.columns.width,
+            light=True,
         )
 
     @classmethod
@@ -139,7 +143,7 @@ class TargetProducts:
     def of_source(cls, source: Source, y: Any) -> "TargetProducts":
         if source.known and source.known.target:
             return source.known.target
-        return summarize_with_target(source, y, cls.of_block, label="Correlations")
+        return summarize_with_target(source, y, cls.of_block, label="Correlations", light=True)
 
     @classmethod
     def of_block(cls, block: Block, y: NDArray[Any]) -> "TargetProducts":

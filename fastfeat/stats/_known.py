@@ -53,13 +53,11 @@ class Known:
                 TargetProducts.of_block(block, target) if "target" in needs else None,
             )
 
-        width = source.columns.width
-        n_bytes = 8 * width * (12 + width * len(needs & {"scatter", "within"}))
+        width, n_matrices = source.columns.width, len(needs & {"scatter", "within"})
+        cost: Any = {"summary_bytes": 8 * width * (12 + width * n_matrices), "light": not n_matrices}
         if needs & {"classes", "within", "target"}:
-            return summarize_with_target(
-                source, y, of_block, label="Moments", summary_bytes=n_bytes, copies=True
-            )
-        return summarize(source, of_block, label="Moments", summary_bytes=n_bytes)
+            return summarize_with_target(source, y, of_block, label="Moments", copies=True, **cost)
+        return summarize(source, of_block, label="Moments", **cost)
 
     def through(self, step: Any) -> "Known":
         """Return what follows for the result of an `Affine` or `Columnwise` step."""

@@ -2,11 +2,12 @@
 
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._passes import open_weights
 from fastfeat.io._scan import open_source
-from fastfeat.io._source import Columns, narrowed
+from fastfeat.io._source import FLOAT64, Columns, narrowed
 from fastfeat.stats._scatter import Scatter
 
 
@@ -74,6 +75,9 @@ class Moments:
 
     def covariance(self, ddof: float = 1) -> NDArray[Any]:
         """Return the centred cross-products divided by `n - ddof`."""
+        return self._covariance(ddof, FLOAT64)
+
+    def _covariance(self, ddof: float, dtype: np.dtype[Any]) -> NDArray[Any]:
         scatter = self._seen()
         if (
             not scatter.weight - ddof > 1e-6 * scatter.weight
@@ -82,7 +86,8 @@ class Moments:
                 f"A covariance with {ddof=} needs more than {ddof} samples, but the rows, counted by their "
                 f"weights, number {scatter.weight:g}. Use ddof=0 for weights that are shares."
             )
-        return scatter.matrix(divisor=scatter.weight - ddof)
+        divisor = scatter.weight - ddof
+        return scatter.matrix(divisor=divisor, dtype=narrowed(scatter.squares / divisor, dtype).dtype)
 
     def correlation(self) -> NDArray[Any]:
         """Return Pearson's correlations. A constant column has 0 with every other and 1 with itself."""
@@ -103,7 +108,7 @@ def covariance(X: Any, ddof: float = 1, *, sample_weight: Any = None) -> NDArray
            [4., 8.]])
     """
     source = open_source(X)
-    return narrowed(Moments().update(source, sample_weight).covariance(ddof), source.result_dtype)
+    return Moments().update(source, sample_weight)._covariance(ddof, source.result_dtype)
 
 
 def correlation(X: Any, *, sample_weight: Any = None) -> NDArray[Any]:
@@ -117,4 +122,4 @@ def correlation(X: Any, *, sample_weight: Any = None) -> NDArray[Any]:
            [-1.,  1.]])
     """
     source = open_source(X)
-    return Moments().update(source, sample_weight).correlation().astype(source.result_dtype, copy=False)
+    return Moments().update(source, sample_weight)._seen().correlation(source.result_dtype)

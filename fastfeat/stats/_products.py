@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastfeat._buffers import aligned, new_result, round_up
 from fastfeat._threads import available_threads, run_all
-from fastfeat.io._source import FLOAT64, UINT8, Block
+from fastfeat.io._source import FLOAT64, UINT8, Block, with_stored
 from fastfeat.linalg._centre import shift_sparse
 from fastfeat_kernels.microkernel import WIDTH
 from fastfeat_kernels.moments import TILE_ROWS, add_shifted_moments, mirror
@@ -27,10 +27,14 @@ def zero_triangle(size: int) -> NDArray[Any]:
 
 
 def symmetric(
-    upper: NDArray[Any], kept: NDArray[Any], scale: NDArray[Any], divisor: float = 1.0
+    upper: NDArray[Any],
+    kept: NDArray[Any],
+    scale: NDArray[Any],
+    divisor: float = 1.0,
+    dtype: np.dtype[Any] = FLOAT64,
 ) -> NDArray[Any]:
     """Return the `kept` rows and columns of a triangle, each times its `scale`, as a full matrix."""
-    out = new_result((kept.size, kept.size), FLOAT64)
+    out = new_result((kept.size, kept.size), dtype)
     step = available_threads() if out.size >= _PARALLEL_ENTRIES else 1
     run_all(lambda first: mirror(upper, kept, scale, float(divisor), first, step, out), range(step))
     return out
@@ -91,7 +95,7 @@ def _add_sparse(shifted: Block, roots: NDArray[Any], upper: NDArray[Any] | None)
             row_roots = np.repeat(roots, np.diff(shifted.indptr))
             values, weighted = values * row_roots, values * row_roots**2
         if upper is not None:
-            scaled = type(shifted)((values, shifted.indices, shifted.indptr), shape=shifted.shape)
+            scaled = with_stored(shifted, values)
             upper[:width, :width] += (scaled.T.tocsr() @ scaled).toarray()
         return np.array(
             [np.bincount(shifted.indices, terms, width) for terms in (weighted, values**2)], FLOAT64

@@ -35,15 +35,19 @@ class Scatter:
         return self.centre.coarse + self.centre.fine
 
     def matrix(
-        self, kept: NDArray[Any] | None = None, scale: NDArray[Any] | float = 1.0, divisor: float = 1.0
+        self,
+        kept: NDArray[Any] | None = None,
+        scale: NDArray[Any] | float = 1.0,
+        divisor: float = 1.0,
+        dtype: np.dtype[Any] = FLOAT64,
     ) -> NDArray[Any]:
         """Return the cross-products of the `kept` columns, each multiplied by its `scale`."""
         assert self.upper is not None
         kept = np.arange(self.squares.size) if kept is None else kept
-        return symmetric(self.upper, kept, np.full(kept.size, scale), divisor)
+        return symmetric(self.upper, kept, np.full(kept.size, scale), divisor, dtype)
 
-    def correlation(self) -> NDArray[Any]:
-        matrix = self.matrix(scale=np.where(self.squares > 0, self.squares, np.inf) ** -0.5)
+    def correlation(self, dtype: np.dtype[Any] = FLOAT64) -> NDArray[Any]:
+        matrix = self.matrix(scale=np.where(self.squares > 0, self.squares, np.inf) ** -0.5, dtype=dtype)
         np.fill_diagonal(matrix, 1)
         return np.clip(matrix, -1, 1, out=matrix)
 
@@ -84,6 +88,7 @@ class Scatter:
             label="Moments",
             weights=weights,
             summary_bytes=8 * width * (3 if diagonal else width),
+            light=diagonal,
             parallel=diagonal or width <= _SHARED_TRIANGLE_WIDTH,
         )
 

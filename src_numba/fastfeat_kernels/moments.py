@@ -141,18 +141,28 @@ def add_outer_product(upper: Array, vector: Array, factor: float) -> None:
 def mirror(
     upper: Array, kept: Array, scale: Array, divisor: float, first: int, step: int, out: Array
 ) -> None:
-    """Write the `kept` rows and columns, each times its `scale`, over `divisor`, as a full symmetric matrix.
+    """Write the `kept` rows and columns, ascending, each times its `scale`, over `divisor`, as a full symmetric matrix.
 
     It does one strip of rows in every `step`, so that threads can share the work.
     """
-    for start in range(32 * first, kept.size, 32 * step):
-        stop = min(start + 32, kept.size)
+    like, size = square(zeros(out, 1, 1)), kept.size
+    for start in range(32 * first, size, 32 * step):
+        stop = min(start + 32, size)
         for i in range(start, stop):
             source, target, own = upper[kept[i]], out[i, i:], scale[i]
             columns, scales = kept[i:], scale[i:]
-            for j in range(target.size):
-                target[j] = source[columns[j]] * own * scales[j] / divisor
-        for j in range(start + 1, kept.size):  # from cache, and the transposed writes fill whole lines
-            column, target = out[start:stop, j], out[j, start : min(stop, j)]
-            for i in range(target.size):
-                target[i] = column[i]
+            if columns[-1] - columns[0] == len(columns) - 1:  # side by side, so nothing needs gathering
+                source = source[columns[0] :]
+                for j in range(target.size):
+                    target[j] = source[j] * own * scales[j] / divisor
+            else:
+                for j in range(target.size):
+                    target[j] = source[columns[j]] * own * scales[j] / divisor
+        whole = stop + (size - stop) // lanes(like) * lanes(like)
+        for j in range(stop, whole, lanes(like)):  # from cache, and the transposed writes fill whole lines
+            for i in range(start, stop, lanes(like)):
+                store(out, (j, i), transpose(load(out, (i, j), like)))
+        for ends in ((start, stop), (whole, size)):
+            for j in range(ends[0], ends[1]):
+                for i in range(start, min(stop, j)):
+                    out[j, i] = out[i, j]

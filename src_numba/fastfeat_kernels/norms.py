@@ -2,7 +2,7 @@
 
 from math import inf, sqrt
 
-from numpy import float64
+from numpy import float64, uint64
 
 from fastfeat_kernels.jit import Array, kernel, subroutine
 
@@ -31,9 +31,10 @@ def _norm(row: Array, kind: int) -> float:
 def normalize(values: Array, starts: Array, kind: int, out: Array) -> bool:
     """Divide each run `values[starts[i]:starts[i + 1]]` by its norm, and return whether all are finite."""
     for run in range(len(starts) - 1):
-        row, result = values[starts[run] : starts[run + 1]], out[starts[run] : starts[run + 1]]
+        first, stop = uint64(starts[run]), uint64(starts[run + 1])
+        row, result = values[first:stop], out[first:stop]
         norm = _norm(row, kind)
-        if not 1e-140 < norm < 1e140:  # the squares may have left the range of floats
+        if len(row) and not 1e-140 < norm < 1e140:  # the squares may have left the range of floats
             largest = _norm(row, MAX)
             if not largest < inf:
                 return False

@@ -40,3 +40,26 @@ def multiply_stored(
             store_clipped(out, (row, first), total)
             finite &= is_finite(total)
     return finite
+
+
+@kernel
+def count_stored(columns: Array, counts: Array) -> None:
+    for column in columns:
+        counts[uint64(column)] += 1
+
+
+@kernel
+def take_stored(starts: Array, columns: Array, values: Array, renumbered: Array, taken: Array) -> int:
+    """Move to the front the values whose column is `renumbered` to 0 or more, in place, and count them.
+
+    `taken` is scratch, one longer than `values`. Rows are ignored until the end, since their ends cost branches.
+    """
+    taken[0] = count = 0
+    for place in range(len(values)):
+        column = renumbered[uint64(columns[place])]
+        columns[uint64(count)], values[uint64(count)] = column, values[place]
+        count += column >= 0
+        taken[place + 1] = count
+    for row in range(len(starts)):
+        starts[row] = taken[uint64(starts[row])]
+    return count
