@@ -50,16 +50,17 @@ def run(
     task: Callable[[Part, Block], Any],
     label: str,
     task_bytes: int | None,
-) -> Generator[tuple[Part, Any], None, None]:
-    """Yield each part with its result, on as many threads as `task_bytes` leaves room for, or on one."""
+) -> Generator[tuple[range, Any], None, None]:
+    """Yield the rows of each part with its result, on as many threads as `task_bytes` leaves room for, or on one."""
     require_rows(source)
 
     max_threads = 1 if task_bytes is None else max(1, memory_limit() // max(2 * task_bytes, 1))
-    results = map_ordered(lambda part: (part, attempt(source, task, part)), parts, max_threads)
+    # Not the part itself, which may hold on to much more than its own rows.
+    results = map_ordered(lambda part: (range(*part[:2]), attempt(source, task, part)), parts, max_threads)
     with contextlib.closing(results), Progress(label, source.n_rows) as progress:
-        for part, result in results:
-            progress.advance(part.stop - part.start)
-            yield part, result
+        for rows, result in results:
+            progress.advance(len(rows))
+            yield rows, result
 
 
 def require_rows(source: Source) -> None:

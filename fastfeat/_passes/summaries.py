@@ -158,10 +158,10 @@ def _reduce(
     parts = (part for part in source.parts(block_rows) if part.stop > before.n_rows or not before.n_rows)
     try:
         with contextlib.closing(run(source, parts, task, label, task_bytes if parallel else None)) as results:
-            for part, summary in results:
+            for rows, summary in results:
                 total = summary if total is None else total + summary
                 if journal:
-                    journal.record(Entry(label, part.stop, total))
+                    journal.record(Entry(label, rows.stop, total))
     finally:
         source.resume_at = 0
     if journal:

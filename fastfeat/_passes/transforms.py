@@ -82,7 +82,7 @@ def transform_rows(
                 yield part
 
         with contextlib.closing(run(source, parts(), task, label, block_rows * row_bytes)) as results:
-            return max(part.stop for part, _ in results) - source.first_row
+            return max(rows.stop for rows, _ in results) - source.first_row
 
     return write_to(out, source, Output(width, dtype, getattr(apply, "any_layout", False)), produce)
 

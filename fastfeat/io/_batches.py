@@ -60,7 +60,7 @@ def stamp(path: Path | None) -> tuple[int, int] | None:
     return ((status := path.stat()).st_size, status.st_mtime_ns) if path else None
 
 
-def _require_unchanged(path: Path | None, before: tuple[int, int] | None) -> None:
+def require_unchanged(path: Path | None, before: tuple[int, int] | None) -> None:
     if stamp(path) != before:
         raise ValueError(f"{path} was changed while it was being read.")
 
@@ -141,13 +141,13 @@ class Batches(Source):
     def _parsed(self, block_rows: int) -> Iterator[Piece]:
         n_rows = 0
         for reader, before in zip(self._readers, self._stamps, strict=True):
-            _require_unchanged(reader.path, before)  # its metadata may be remembered
+            require_unchanged(reader.path, before)  # its metadata may be remembered
             with naming(reader.path):
                 n_unwanted = 0 if self.block_rows else self.resume_at - n_rows  # recutting loads every piece
                 for piece in reader.pieces(self._schema, self._only_side, block_rows, n_unwanted):
                     n_rows += piece.n_rows
                     yield piece
-            _require_unchanged(reader.path, before)
+            require_unchanged(reader.path, before)
         if not n_rows:
             raise ValueError("X has 0 samples while a minimum of 1 is required.")
         self.n_rows = n_rows
@@ -165,7 +165,7 @@ class Batches(Source):
                 loads = (partial(operator.getitem, whole, rows) for whole in (block, side))
                 yield Part(start + first, start + rows.stop, *loads)
         for reader, before in zip(self._readers, self._stamps, strict=True):
-            _require_unchanged(reader.path, before)
+            require_unchanged(reader.path, before)
 
     def _fresh_parts(self, block_rows: int) -> Iterator[Part]:
         pieces = self._parsed(block_rows)
@@ -173,7 +173,7 @@ class Batches(Source):
             pieces = self._spill.replay(pieces)
         start = 0
         for n_rows, load in _recut(pieces, block_rows) if self.block_rows else pieces:
-            whole = _once(load)
+            whole = once(load)
             for first in range(0, n_rows, block_rows):  # text is cut by bytes, perhaps into too many rows
                 stop = min(first + block_rows, n_rows)
                 rows = partial(lambda table, span: table()[span], whole, slice(first, stop))
@@ -190,7 +190,8 @@ class Batches(Source):
         return table if table.schema == self.schema else table.cast(self.schema)
 
 
-def _once(load: Callable[[], Any]) -> Callable[[], Any]:
+def once(load: Callable[[], Any]) -> Callable[[], Any]:
+    """Return a call that loads on the first thread to ask, and then remembers."""
     lock, cached = threading.Lock(), functools.cache(load)
 
     def call() -> Any:

@@ -2,19 +2,20 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from fastfeat._config import n_threads
-from fastfeat.io._arrow import pa
-from fastfeat.io._batches import Piece, Reader, naming
-from fastfeat.io._source import Columns, refuse_mention
+from fastfeat._config import memory_limit, n_threads
+from fastfeat.io._arrow import kinds_of, pa
+from fastfeat.io._batches import Piece, Reader, naming, once, require_unchanged, stamp
+from fastfeat.io._source import COLUMN_RUN, Columns, refuse_mention
 
 _BUFFER_BYTES = 1 << 16  # for each column, so that a row group of any size is read a page at a time
-_THREADED_ROWS = 1024  # a shorter column is decoded sooner than it is handed to a thread
+_WHOLE_GROUP_BYTES = 256 << 20
+_THREADED_VALUES = 1 << 15  # fewer are decoded sooner than they are handed to threads
 
 
 class _Typed(Reader):
@@ -32,7 +33,7 @@ class _Typed(Reader):
         return Columns(len(self.names), tuple(self.names)).positions(names)
 
     def _batches(self, names: list[str], block_rows: int, n_unwanted: int) -> Iterator[Any]:
-        """Yield batches, or the number of rows in some that are skipped."""
+        """Yield batches, or pieces that are decoded only if they are loaded."""
         raise NotImplementedError
 
     def schema(self, names: Sequence[str], side: Collection[str]) -> Any:
@@ -45,30 +46,36 @@ class _Typed(Reader):
         for batch in self._batches(
             [name for name in schema.names if name not in keys], block_rows, n_unwanted
         ):
-            if isinstance(batch, int):
-                yield Piece(batch, schema.empty_table)
-                continue
-            table = pa.Table.from_batches([batch]) if isinstance(batch, pa.RecordBatch) else batch
-            for name, value in keys.items():
-                table = table.append_column(name, pa.repeat(value, len(batch)))
-            for start in range(0, len(table), block_rows):
-                yield Piece(min(block_rows, len(table) - start), partial(table.slice, start, block_rows))
+            n_rows, load = batch if isinstance(batch, Piece) else (len(batch), partial(_as_table, batch))
+            for start in range(0, n_rows, block_rows):
+                yield Piece(min(block_rows, n_rows - start), partial(_cut, load, start, block_rows, keys))
+
+
+def _as_table(batch: Any) -> Any:
+    return pa.Table.from_batches([batch]) if isinstance(batch, pa.RecordBatch) else batch
+
+
+def _cut(load: Callable[[], Any], start: int, n_rows: int, keys: dict[str, Any]) -> Any:
+    table = load().slice(start, n_rows)
+    for name, value in keys.items():
+        table = table.append_column(name, pa.repeat(value, len(table)))
+    return table
 
 
 class ParquetReader(_Typed):
     def __init__(self, path: Path, keys: dict[str, Any], alone: bool = False) -> None:
-        self.path, self._metadata = path, None
-        with naming(path), self._open() as file:
+        self.path, self._metadata, self._stamp = path, None, stamp(path)
+        with naming(path), self._open(None) as file:
             super().__init__(file.schema_arrow, keys)
             self.n_rows = file.metadata.num_rows
             self._metadata = file.metadata if alone else None  # that of many files could fill the memory
 
-    def _open(self) -> Any:
+    def _open(self, metadata: Any) -> Any:
         from pyarrow.parquet import ParquetFile
 
         return ParquetFile(
             self.path,
-            metadata=self._metadata,
+            metadata=metadata,
             buffer_size=_BUFFER_BYTES,
             pre_buffer=False,
             page_checksum_verification=True,
@@ -76,14 +83,36 @@ class ParquetReader(_Typed):
 
     def _batches(self, names: list[str], block_rows: int, n_unwanted: int) -> Iterator[Any]:
         columns = None if names == self._stored.names else names
-        with self._open() as file:
+        with self._open(self._metadata) as file:
             for group in range(file.num_row_groups):
                 n_rows = file.metadata.row_group(group).num_rows
-                if (n_unwanted := n_unwanted - n_rows) >= 0:
-                    yield n_rows
+                n_unwanted -= n_rows
+                threads = n_threads() > 1 and n_rows * len(names) >= _THREADED_VALUES
+                if n_unwanted >= 0 or (COLUMN_RUN <= block_rows < n_rows and self._fits(names, n_rows)):
+                    yield Piece(
+                        n_rows, once(partial(self._whole_group, file.metadata, group, columns, threads))
+                    )
+                elif n_rows <= block_rows:
+                    yield file.read_row_group(group, columns, use_threads=threads)
                 else:
-                    threads = n_threads() > 1 and n_rows >= _THREADED_ROWS
                     yield from file.iter_batches(block_rows, [group], columns, use_threads=threads)
+
+    def _fits(self, names: list[str], n_rows: int) -> bool:
+        """Return whether some columns are sure to be small enough to decode whole, which text never is."""
+        if 8 * n_rows * len(names) > min(_WHOLE_GROUP_BYTES, memory_limit() // 8):
+            return False
+        return all(map(pa.types.is_primitive, kinds_of(self.schema(names, ()))))
+
+    def _whole_group(self, metadata: Any, group: int, columns: list[str] | None, threads: bool) -> Any:
+        """Twice as fast as by batches, for which every column's page and dictionary wait outside the cache."""
+        with naming(self.path), self._open(metadata) as file:
+            try:
+                table = file.read_row_group(group, columns, use_threads=threads)
+            finally:  # a change is the likelier cause of any complaint
+                require_unchanged(self.path, self._stamp)
+            if len(table) != metadata.row_group(group).num_rows:
+                raise OSError(f"row group {group} has {len(table):,} rows, which is not the number stated")
+        return table
 
 
 class ArrowReader(_Typed):

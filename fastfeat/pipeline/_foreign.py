@@ -1,5 +1,6 @@
 """Another library's estimator as a step over a source that is not in memory."""
 
+import contextlib
 import copy
 from functools import partial
 from typing import Any
@@ -67,11 +68,13 @@ class Foreign(Transformer):
         self.estimator.__dict__ = clone(self.estimator, safe=False).__dict__
         extra = {"classes": np.unique(y)} if is_classifier(self.estimator) else {}
         block_rows = choose_block_rows(source, source.row_bytes, 0, copies=True)
-        for part, block in run(source, source.parts(block_rows), lambda _, block: block, "Fit", None):
-            if y is not None:
-                check_same_length(len(y), source.n_rows or max(part.stop, len(y)))
-            own = None if y is None else y[part.start : part.stop]
-            self.estimator.partial_fit(_as_input(source.columns, block), own, **extra)
+        blocks = run(source, source.parts(block_rows), lambda _, block: block, "Fit", None)
+        with contextlib.closing(blocks):
+            for rows, block in blocks:
+                if y is not None:
+                    check_same_length(len(y), source.n_rows or max(rows.stop, len(y)))
+                own = None if y is None else y[rows.start : rows.stop]
+                self.estimator.partial_fit(_as_input(source.columns, block), own, **extra)
         if y is not None:
             check_same_length(len(y), source.n_rows)
         if hasattr(self.estimator, "max_iter"):

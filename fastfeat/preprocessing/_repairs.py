@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastfeat._results import BlockMap
 from fastfeat.exceptions import NotFiniteError, RefusedCellError
 from fastfeat.io._arrays import is_records, is_sparse
-from fastfeat.io._source import Block, Blocks, Columns, Source, dense
+from fastfeat.io._source import Block, Blocks, Columns, Source, dense, with_stored
 from fastfeat.linalg._column_map import ColumnMap
 
 NO_COLUMNS = np.empty(0, np.intp)
@@ -30,7 +30,7 @@ def blanked(marker: Any, block: Block) -> Block:
 
         return without_marker(marker, block)
     if is_sparse(block):
-        return type(block)((blanked(marker, block.data), block.indices, block.indptr), shape=block.shape)
+        return with_stored(block, blanked(marker, block.data))
     return np.where(_is_marker(block, marker), np.nan, block)
 
 

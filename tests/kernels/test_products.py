@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 
 import fastfeat as ff
 from fastfeat.linalg._affine import Affine
 from fastfeat.linalg._centre import Centre
+from fastfeat.linalg._column_map import Take
 from fastfeat.stats._scatter import Scatter
 from tests import oracles
 
@@ -35,7 +37,7 @@ def test_moments(block, single, weighted):
     np.testing.assert_allclose(scatter.matrix(), expected, atol=tolerance * expected.max())
 
 
-@given(blocks(), st.integers(1, 110))
+@given(blocks(), st.integers(1, 13) | st.integers(1, 110))
 def test_projection(block, width):
     random = np.random.default_rng(0)
     axes, bias = random.standard_normal((width, block.shape[1])), random.random(width)
@@ -44,6 +46,39 @@ def test_projection(block, width):
     Affine(axes, centre, bias)(block, out)
     expected = (block - centre.coarse - centre.fine) @ axes.T + bias
     np.testing.assert_allclose(out, expected, atol=30 * np.finfo(out.dtype).eps * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_lanes_past_the_last_row_may_overflow(order):
+    block, out = np.full((3, 20), 3e38, "f", order), np.ones((3, 2), "f")
+    Affine(np.ones((2, 20)), Centre(block[0].copy(), np.zeros(20)))(block, out)
+    assert not out.any()
+
+
+@given(blocks(), st.sampled_from("fd"), st.floats(0.3, 1.5))
+def test_mirror_of_some_columns(block, dtype, share):
+    random = np.random.default_rng(0)
+    kept = np.flatnonzero(random.random(block.shape[1]) < share)
+    scale = random.random(len(kept))
+    matrix = Scatter.of_block(block).matrix(kept, scale, len(block) - 1, np.dtype(dtype))
+    expected = oracles.covariance(block)[np.ix_(kept, kept)] * np.outer(scale, scale)
+    np.testing.assert_allclose(matrix, expected, rtol=1e-6, atol=1e-9)
+    assert matrix.dtype == dtype
+    assert (matrix == matrix.T).all()
+
+
+@given(blocks(), st.floats(0, 1.2), st.sampled_from([np.int32, np.int64]))
+def test_taking_sparse_columns(block, share, index):
+    rows, mask = (
+        csr_array(block * (block > 200), dtype=float),
+        np.random.default_rng(0).random(block.shape[1]) < share,
+    )
+    rows.indices, rows.indptr = rows.indices.astype(index), rows.indptr.astype(index)
+    before = rows.toarray()
+    taken = Take(mask, allow_nan=False).of_stored(rows)
+    taken.check_format()
+    np.testing.assert_array_equal(taken.toarray(), before[:, mask])
+    np.testing.assert_array_equal(rows.toarray(), before)
 
 
 @pytest.mark.parametrize("order", "CF")
