@@ -1,6 +1,5 @@
 """Sums and cross-products of one block: buffers and threads around the kernel."""
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -8,10 +7,10 @@ from numpy.typing import NDArray
 
 from fastfeat._buffers import aligned, new_result, round_up
 from fastfeat._threads import available_threads, run_all
-from fastfeat.io._source import FLOAT64, UINT8, Block, with_stored
+from fastfeat.io._source import ALL, FLOAT64, UINT8, Block, with_stored
 from fastfeat.linalg._centre import shift_sparse
 from fastfeat_kernels.microkernel import WIDTH
-from fastfeat_kernels.moments import TILE_ROWS, add_shifted_moments, mirror
+from fastfeat_kernels.moments import TILE_ROWS, Share, add_shifted_moments, mirror
 from fastfeat_kernels.target import VECTOR_BYTES
 
 _PADDING = 16  # a whole number of vectors on every CPU, so that a stored triangle opens anywhere
@@ -54,37 +53,29 @@ def add_products(
     lanes = VECTOR_BYTES // shift.itemsize
     span = WIDTH * lanes
     # A triangle that outgrows the cache is visited less often with deeper tiles.
-    depth = TILE_ROWS * (4 if width > 1024 and block.dtype != UINT8 else 1)
+    depth = TILE_ROWS * (2 if width > 1024 and block.dtype != UINT8 else 1)
     sums = np.empty((2, width))
 
-    def add_columns(bounds: tuple[int, int]) -> None:
-        # A strip of the triangle needs every column to its left as well; a strip of the diagonal does not.
-        start, stop = bounds
-        left, tile_rows = (start, _DIAGONAL_TILE[0]) if upper is None else (0, depth)
-        padded = np.zeros(round_up(stop - left, lanes), shift.dtype)
-        padded[: stop - left] = shift[left:stop]
-        shape = (-(-padded.size // span) + 1, min(tile_rows, round_up(n_rows, _PADDING)), span)
+    def add(columns: slice, share: Share) -> None:
+        own = shift[columns]
+        padded = np.zeros(round_up(own.size, lanes), shift.dtype)
+        padded[: own.size] = own
+        shape = (-(-padded.size // span) + 1, min(depth, round_up(n_rows, _PADDING)), span)
         tile, part = aligned(shape, shift.dtype, zeroed=False), np.zeros((2, padded.size))
         add_shifted_moments(
-            block[:, left:stop],
-            padded,
-            roots,
-            start - left,
-            tile,
-            part,
-            _NO_TRIANGLE if upper is None else upper,
+            block[:, columns], padded, roots, share, tile, part, _NO_TRIANGLE if upper is None else upper
         )
-        sums[:, start:stop] = part[:, start - left : stop - left]
+        if not share[0]:
+            sums[:, columns] = part[:, : own.size]
 
     if upper is None:
-        cuts = list(range(0, width, _DIAGONAL_TILE[1]))
+        depth, step = _DIAGONAL_TILE
+        run_all(lambda start: add(slice(start, start + step), (0, 1)), range(0, width, step))
     elif n_rows * width * width < _PARALLEL_PRODUCTS:
-        add_columns((0, width))
-        return sums
-    else:  # strips of equal area; each entry is summed in the same order however many there are
-        n_strips = available_threads()
-        cuts = [round(width * (i / n_strips) ** 0.5 / span) * span for i in range(n_strips)]
-    run_all(add_columns, itertools.pairwise(sorted({min(cut, width) for cut in cuts} | {width})))
+        add(ALL, (0, 1))
+    else:  # each entry is summed in the same order, however many shares there are
+        n_shares = min(available_threads(), -(-width // span))
+        run_all(lambda first: add(ALL, (first, n_shares)), range(n_shares))
     return sums
 
 

@@ -23,6 +23,8 @@ from fastfeat_kernels.vector import (
 # 256 products of 8-bit differences sum exactly in float32.
 TILE_ROWS = 256
 
+Share = tuple[int, int]  # the first strip of columns, and the step to the next
+
 
 @subroutine
 def _pack_rows(block: Strided, start: int, n_rows: int, shift: Array, tile: Array) -> None:
@@ -82,9 +84,11 @@ def _weigh_and_sum(tile: Array, n_rows: int, root_weights: Array, sums: Array) -
 
 
 @subroutine
-def _add_products(tile: Array, n_rows: int, n_columns: int, first: int, upper: Array, ahead: Strided) -> None:
+def _add_products(
+    tile: Array, n_rows: int, n_columns: int, share: Share, upper: Array, ahead: Strided
+) -> None:
     step, span = lanes(zeros(tile, 1, 1)), tile.shape[2]
-    groups = range(first // span, (n_columns + span - 1) // span)
+    groups = range(share[0], (n_columns + span - 1) // span, share[1])
     n_products = done = 0
     for group in groups:
         n_products += (min((group + 1) * span, n_columns) + ROWS - 1) // ROWS
@@ -107,12 +111,12 @@ def _add_products(tile: Array, n_rows: int, n_columns: int, first: int, upper: A
 
 @kernel
 def add_shifted_moments(
-    block: Strided, shift: Array, root_weights: Array, first: int, tile: Array, sums: Array, upper: Array
+    block: Strided, shift: Array, root_weights: Array, share: Share, tile: Array, sums: Array, upper: Array
 ) -> None:
     """Add the weighted moments of `block - shift` into `sums` and `upper`, reading `block` once.
 
     `block` is contiguous along one axis. `sums` receives the sums and the sums of squares. `upper` receives
-    the upper triangle of the cross-products from column `first`, a multiple of the tile's width, onwards.
+    the upper triangle of the cross-products in the strips, each as wide as the tile, that are its `share`.
     An empty `root_weights` or `upper` is skipped. `tile` is overwritten; its last group is scratch.
     """
     for start in range(0, block.shape[0], tile.shape[1]):
@@ -125,7 +129,7 @@ def add_shifted_moments(
             ahead = ahead.T
         _weigh_and_sum(tile, n_rows, root_weights[start:], sums)
         if upper.size:
-            _add_products(tile, n_rows, block.shape[1], first, upper, ahead)
+            _add_products(tile, n_rows, block.shape[1], share, upper, ahead)
 
 
 @kernel
