@@ -1,8 +1,9 @@
 """Every public method that the survey times, with its nearest peer in scikit-learn, SciPy or NumPy."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
+import by_hand
 import numpy as np
 import scipy.ndimage
 import sklearn.pipeline
@@ -15,7 +16,8 @@ from sklearn import (
     preprocessing,
     random_projection,
 )
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import BaseEstimator, clone
+from sklearn.feature_extraction.image import extract_patches_2d
 from sklearn.utils import check_array
 from sklearn.utils.extmath import safe_sparse_dot
 
@@ -24,6 +26,8 @@ import fastfeat as ff
 ARRAYS = "C", "Fortran", "float32", "int64", ".npy"
 DENSE = (*ARRAYS, "pandas", "polars", "Parquet", "pipeline")
 ANY = (*DENSE, "sparse")
+FRAMES = "pandas", "polars", "Parquet"
+IN_MEMORY = ARRAYS[:4]
 _MODULES = decomposition, discriminant_analysis, feature_selection, impute, preprocessing, random_projection
 
 
@@ -37,6 +41,8 @@ class Method:
     fewer_rows: int = 1  # where the peer would take minutes
     wide: bool = True
     by_width: bool = False
+    fit: bool = True  # False where the peer has nothing to fit
+    values: str = "numbers"  # or another kind that the survey makes
 
     def calls(self, ours, interface, load, signal, width):
         y = np.digitize(signal, np.quantile(signal, [1 / 3, 2 / 3])) if self.target == "classes" else signal
@@ -51,7 +57,10 @@ class Method:
         if interface == "pipeline":
             library = (ff, ff) if ours else (sklearn.pipeline, preprocessing)
             model = library[0].make_pipeline(library[1].MinMaxScaler(), model)
-        yield f"`{self.name}.fit`", lambda: model.fit(load(), *y)
+        if self.fit:
+            yield f"`{self.name}.fit`", lambda: model.fit(load(), *y)
+        else:
+            model.fit(load(), *y)
         yield f"`{self.name}.transform`", lambda: model.transform(load())
 
 
@@ -63,16 +72,6 @@ def same(name, *arguments, parameters=None, **options):
     if isinstance(ours, type):
         return Method(name, *(kind(*arguments, **parameters or {}) for kind in (ours, theirs)), **options)
     return Method(f"`{name}`", ours, theirs, **options)
-
-
-class Fences(TransformerMixin, BaseEstimator):
-    def fit(self, X, y=None):
-        low, high = np.nanpercentile(check_array(X, ensure_all_finite="allow-nan"), [25, 75], axis=0)
-        self.bounds_ = low - 1.5 * (high - low), high + 1.5 * (high - low)
-        return self
-
-    def transform(self, X):
-        return np.clip(check_array(X, ensure_all_finite="allow-nan"), *self.bounds_)
 
 
 def axes(n_axes, width):
@@ -88,11 +87,32 @@ def picture(name, ours, theirs):
 
 SEEDED = {"random_state": 0}
 FIXED_STEPS = {"max_iter": 1, "tol": 0, "max_no_improvement": None, "transform_n_nonzero_coefs": 3, **SEEDED}
-KERNEL = axes(5, 5)
+KERNEL, BANK, ATOMS = axes(5, 5), axes(12, 3).reshape(4, 3, 3), cache(partial(axes, 29))
+NOISE, RIDGE, SUBSETS = axes(1, 50_000)[0], linear_model.Ridge(), [[0], [1, 2], [0, 3, 4, 6]]
 
 METHODS = [
     Method("`covariance`", ff.covariance, lambda X: np.cov(check_array(X), rowvar=False), DENSE),
     Method("`correlation`", ff.correlation, lambda X: np.corrcoef(check_array(X), rowvar=False), DENSE),
+    Method(
+        "`Moments.update`",
+        lambda X: ff.Moments().update(X),
+        lambda X: np.cov(check_array(X), rowvar=False),
+        DENSE,
+    ),
+    Method(
+        "`linalg.top_eigenpairs`",
+        partial(ff.linalg.top_eigenpairs, k=5),
+        by_hand.top_eigenpairs,
+        IN_MEMORY,
+        values="symmetric",
+    ),
+    Method(
+        "`linalg.power_iteration`",
+        ff.linalg.power_iteration,
+        by_hand.power_iteration,
+        IN_MEMORY,
+        values="symmetric",
+    ),
     same("PCA", 5),
     same("IncrementalPCA", 5),
     Method("Whitening", ff.Whitening("pca"), decomposition.PCA(whiten=True), DENSE),
@@ -123,6 +143,17 @@ METHODS = [
         fewer_rows=20,
         by_width=True,
     ),
+    Method(
+        "`sparse_encode`",
+        *(
+            partial(
+                lambda encode, X: encode(X, ATOMS(X.shape[1]), algorithm="omp", n_nonzero_coefs=3), encode
+            )
+            for encode in (ff.sparse_encode, decomposition.sparse_encode)
+        ),
+        (*IN_MEMORY, "pandas", "polars"),
+        fewer_rows=20,
+    ),
     same("MiniBatchDictionaryLearning", 13, parameters=FIXED_STEPS, interfaces=DENSE, fewer_rows=100),
     same("VarianceThreshold"),
     same("SelectKBest", parameters={"k": 5}, target="classes"),
@@ -133,6 +164,27 @@ METHODS = [
     same("r_regression", target="quantity"),
     same("mutual_info_classif", interfaces=DENSE, target="classes", fewer_rows=50, wide=False),
     same("mutual_info_regression", interfaces=DENSE, target="quantity", fewer_rows=50, wide=False),
+    Method(
+        "`information_gain`", ff.information_gain, by_hand.information_gain, DENSE, "classes", 10, wide=False
+    ),
+    Method("CorrelationFilter", ff.CorrelationFilter(), by_hand.Chooser(by_hand.uncorrelated), DENSE),
+    Method("MRMR", ff.MRMR(5), by_hand.Chooser(by_hand.mrmr), DENSE, "classes"),
+    Method(
+        "`score_subsets`",
+        partial(ff.score_subsets, RIDGE, subsets=SUBSETS, cv=3),
+        partial(by_hand.score_subsets, RIDGE, subsets=SUBSETS),
+        DENSE,
+        "quantity",
+    ),
+    Method(
+        "BestSubsetSelector",
+        ff.BestSubsetSelector(RIDGE, n_features_to_select=1, cv=3),
+        by_hand.Chooser(partial(by_hand.best_column, RIDGE)),
+        DENSE,
+        "quantity",
+        10,
+        wide=False,
+    ),
     same(
         "SequentialFeatureSelector",
         linear_model.Ridge(),
@@ -174,9 +226,27 @@ METHODS = [
         fewer_rows=10,
         wide=False,
     ),
-    Method("OutlierClipper", ff.OutlierClipper(), Fences(), DENSE),
-    same("OrdinalEncoder", interfaces=("int64",)),
-    same("OneHotEncoder", interfaces=("int64",)),
+    Method("OutlierClipper", ff.OutlierClipper(), by_hand.Fences(), DENSE),
+    Method("Cleaner", ff.Cleaner(), by_hand.Mender(), DENSE),
+    same("OrdinalEncoder", interfaces=DENSE[:-1], values="codes"),
+    same("OneHotEncoder", interfaces=DENSE[:-1], values="codes"),
+    Method(
+        "DateFeatures",
+        ff.DateFeatures(),
+        preprocessing.FunctionTransformer(by_hand.calendar_parts),
+        FRAMES,
+        values="dates",
+        fit=False,
+    ),
+    Method(
+        "TableVectorizer",
+        lambda _: ff.TableVectorizer(),
+        by_hand.vectorizer,
+        FRAMES,
+        by_width=True,
+        values="text",
+    ),
+    Method("`profile`", ff.profile, by_hand.profile, FRAMES, values="text"),
     picture(
         "correlate2d",
         partial(ff.image.correlate2d, kernel=KERNEL),
@@ -194,5 +264,65 @@ METHODS = [
         "max_pool2d",
         partial(ff.image.max_pool2d, size=3, stride=1, padding=1),
         partial(scipy.ndimage.maximum_filter, size=3),
+    ),
+    picture(
+        "min_pool2d",
+        partial(ff.image.min_pool2d, size=3, stride=1, padding=1),
+        partial(scipy.ndimage.minimum_filter, size=3),
+    ),
+    picture(
+        "avg_pool2d",
+        partial(ff.image.avg_pool2d, size=3, stride=1, padding=1),
+        partial(scipy.ndimage.uniform_filter, size=3),
+    ),
+    picture(
+        "convolve2d",
+        partial(ff.image.convolve2d, kernel=KERNEL),
+        partial(scipy.ndimage.convolve, weights=KERNEL),
+    ),
+    picture(
+        "sharpen",
+        ff.image.sharpen,
+        partial(scipy.ndimage.correlate, weights=[[0, -1, 0], [-1, 5, -1], [0, -1, 0]]),
+    ),
+    Method(
+        "`image.patches`",
+        lambda image: list(ff.image.patches(image, 3)),
+        partial(extract_patches_2d, patch_size=(3, 3)),
+        ARRAYS,
+        fewer_rows=10,
+    ),
+    Method(
+        "`image.conv2d`",
+        lambda rows: ff.image.conv2d(by_hand.as_pictures(rows)[:, None], BANK[:, None]),
+        lambda rows: by_hand.bank(BANK, by_hand.as_pictures(rows)),
+        IN_MEMORY,
+        fewer_rows=10,
+        values="pictures",
+    ),
+    Method(
+        "ConvFeatures",
+        lambda width: ff.ConvFeatures(BANK, image_shape=(round(width**0.5),) * 2),
+        lambda _: preprocessing.FunctionTransformer(partial(by_hand.pooled_bank, BANK), validate=True),
+        DENSE[:-1],
+        fewer_rows=10,
+        by_width=True,
+        fit=False,
+        values="pictures",
+    ),
+    Method(
+        "`augment.Distort`",
+        lambda rows: ff.augment.Distort(rotate=10, random_state=0)(by_hand.as_pictures(rows)),
+        by_hand.rotated,
+        IN_MEMORY[:3],
+        fewer_rows=100,
+        values="pictures",
+    ),
+    Method(
+        "`augment.mix_background`",
+        partial(ff.augment.mix_background, noise=NOISE, random_state=0),
+        partial(by_hand.with_background, noise=NOISE),
+        IN_MEMORY[:3],
+        fewer_rows=10,
     ),
 ]

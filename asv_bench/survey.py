@@ -4,6 +4,7 @@ Prints each cell that is slower than its peer. A whole run rewrites the survey o
 """
 
 import argparse
+import math
 import re
 import statistics
 import sys
@@ -43,29 +44,40 @@ class Cell(NamedTuple):
         return self.ours <= self.theirs + SLACK_SECONDS * (self.theirs < SHORT_SECONDS)
 
 
-@cache
-def inputs(n_rows, width):
-    """Return the target, and for each interface what fastfeat is given and how the peer gets the same."""
-    random = np.random.default_rng(0)
+def numbers(n_rows, width, random):
     rank = min(width, 30)
     X = random.laplace(size=(n_rows, rank)) * np.linspace(1, 0.2, rank) @ random.normal(size=(rank, width))
     X += random.laplace(size=X.shape) / 4
-    X -= X.min()
+    return X - X.min()
+
+
+@cache
+def inputs(n_rows, width, values="numbers"):
+    """Return the target, and for each interface what fastfeat is given and how the peer gets the same."""
+    random = np.random.default_rng(0)
+    X = numbers(n_rows, width, random)
+    if values == "codes":
+        X = np.floor(10 * X)
+    elif values == "symmetric":
+        X = np.cov(X, rowvar=False)
     frame = pd.DataFrame(X).add_prefix("x")
-    np.save(npy := scratch(f"{n_rows}x{width}.npy"), X)
-    frame.to_parquet(parquet := scratch(f"{n_rows}x{width}.parquet"))
+    for name in frame.columns[::3] if values in ("text", "dates") else ():
+        text = frame[name].map("level {:.0f}".format)
+        frame[name] = text if values == "text" else pd.to_datetime(frame[name] * 1e7, unit="s")
+    np.save(npy := scratch(f"{n_rows}x{width}-{values}.npy"), X)
+    frame.to_parquet(parquet := npy.with_suffix(".parquet"))
     held = {
         "C": X,
         "Fortran": np.asfortranarray(X),
         "float32": X.astype("f"),
-        "int64": (10 * X).astype(int),
+        "int64": (X if values == "codes" else 10 * X).astype(int),
         "pandas": frame,
         "polars": pl.from_pandas(frame),
         "sparse": scipy.sparse.csr_array(X * (random.random(X.shape) < max(0.04, 2 / width))),
         "pipeline": X,
     }
     files = {".npy": (npy, partial(np.load, npy)), "Parquet": (parquet, partial(pd.read_parquet, parquet))}
-    signal = X[:, :3].sum(axis=1) + random.normal(size=n_rows)
+    signal = X[:, :3].sum(axis=1) + random.normal(size=len(X))
     return signal, {name: (data, lambda data=data: data) for name, data in held.items()} | files
 
 
@@ -78,9 +90,15 @@ def seconds(call):
     return statistics.median_low(times)
 
 
-def cells_of(method, shape):
+def inputs_of(method, shape):
     n_rows, width = SHAPES[shape]
-    signal, interfaces = inputs(max(n_rows // method.fewer_rows, min(n_rows, 211)), width)
+    if method.values == "pictures":
+        width = (math.isqrt(width) // 2 * 2 + 2) ** 2
+    return *inputs(max(n_rows // method.fewer_rows, min(n_rows, 211)), width, method.values), width
+
+
+def cells_of(method, shape):
+    signal, interfaces, width = inputs_of(method, shape)
     times = {}
     for ours in (True, False):  # one side at a time, so that neither meets the other's spinning threads
         time.sleep(SETTLE_SECONDS)
