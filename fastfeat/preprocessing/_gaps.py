@@ -1,7 +1,6 @@
 """Finding and filling the missing cells of Arrow columns, and the most frequent value to fill them with."""
 
 from datetime import date, datetime, time, timedelta
-from functools import partial
 from numbers import Number
 from typing import Any
 
@@ -9,14 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._config import memory_limit
-from fastfeat._passes import summarize
 from fastfeat.exceptions import MemoryLimitError, NotFiniteError
-from fastfeat.io._arrays import is_records, is_sparse
 from fastfeat.io._arrow import is_date, is_number, is_text, pa, pc, plain, value_type
 from fastfeat.io._dates import Dates
-from fastfeat.io._source import Block, Source
+from fastfeat.io._source import Source
 from fastfeat.io._typed import Times, is_present
-from fastfeat.stats._levels import EachColumn, Levels
+from fastfeat.stats._levels import EachColumn, Levels, count_levels
 
 _LEVEL_BYTES = 64
 # Python's and NumPy's types, and the columns that hold them. A timedelta64 is also a Number, so it comes first.
@@ -116,29 +113,7 @@ def filled(column: Any, missing: NDArray[Any], fill: Any, name: str) -> Any:
 
 def count_values(source: Source) -> EachColumn:
     """Return the `Levels` of each column of any source, as many as the memory limit has room for."""
-    width = source.columns.width
-    cap = max(memory_limit() // (_LEVEL_BYTES * width), 256)
-    labels = [source.columns.label(column) for column in range(width)]
-    return summarize(
-        source, partial(_levels_of_block, cap, labels), label="Modes", summary_bytes=width << 14, copies=True
-    )
-
-
-def _levels_of_block(cap: int, labels: list[str], block: Block, _weights: Any) -> EachColumn:
-    if not is_records(block) and np.isinf(block.data if is_sparse(block) else block).any():
-        raise NotFiniteError(missing_allowed=True)
-    if not is_sparse(block):
-        columns = (
-            block.columns if is_records(block) else [pa.array(line, from_pandas=True) for line in block.T]
-        )
-        return EachColumn(tuple(map(Levels.of_column, columns, [cap] * len(labels), labels)))
-    by_column, found = block.tocsc(), []
-    for stored, label in zip(np.split(by_column.data, by_column.indptr[1:-1]), labels, strict=True):
-        counts = np.append(np.ones(len(stored), np.int64), block.shape[0] - len(stored))
-        found.append(
-            Levels.of_counts(pa.array(np.append(stored, 0) + 0.0, from_pandas=True), counts, cap, label)
-        )
-    return EachColumn(tuple(found))
+    return count_levels(source, max(memory_limit() // (_LEVEL_BYTES * source.columns.width), 256), "Modes")
 
 
 def mode_of(levels: Levels) -> Any:

@@ -2,13 +2,15 @@
 
 import unicodedata
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._passes import summarize
+from fastfeat.exceptions import NotFiniteError
+from fastfeat.io._arrays import is_records, is_sparse
 from fastfeat.io._arrow import factorized, pa, pc, value_type
 from fastfeat.io._source import Block, Source
 from fastfeat_kernels.codes import add_counts
@@ -143,12 +145,25 @@ class EachColumn:
         return EachColumn(tuple(a + b for a, b in zip(self.columns, other.columns, strict=True)))
 
 
-def count_levels(source: Source, cap: int = MAX_LEVELS) -> EachColumn:
-    """Return the `Levels` of every column of a source of records, in one pass."""
+def count_levels(source: Source, cap: int = MAX_LEVELS, label: str = "Categories") -> EachColumn:
+    """Return the `Levels` of every column of any source, in one pass."""
     labels = [source.columns.label(i) for i in range(source.columns.width)]
+    of_block = partial(_levels_of_block, cap, labels)
+    return summarize(source, of_block, label=label, summary_bytes=len(labels) << 14, copies=True)
 
-    def of_block(block: Block, _: Any) -> EachColumn:
-        pairs = zip(block.columns, labels, strict=True)
-        return EachColumn(tuple(Levels.of_column(column, cap, label) for column, label in pairs))
 
-    return summarize(source, of_block, label="Categories")
+def _levels_of_block(cap: int, labels: list[str], block: Block, _weights: Any) -> EachColumn:
+    if not is_records(block) and np.isinf(block.data if is_sparse(block) else block).any():
+        raise NotFiniteError(missing_allowed=True)
+    if not is_sparse(block):
+        columns = (
+            block.columns if is_records(block) else [pa.array(line, from_pandas=True) for line in block.T]
+        )
+        return EachColumn(tuple(map(Levels.of_column, columns, [cap] * len(labels), labels)))
+    by_column, found = block.tocsc(), []
+    for stored, label in zip(np.split(by_column.data, by_column.indptr[1:-1]), labels, strict=True):
+        counts = np.append(np.ones(len(stored), np.int64), block.shape[0] - len(stored))
+        found.append(
+            Levels.of_counts(pa.array(np.append(stored, 0) + 0.0, from_pandas=True), counts, cap, label)
+        )
+    return EachColumn(tuple(found))
