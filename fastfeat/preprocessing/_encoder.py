@@ -1,5 +1,6 @@
 """What the two encoders share: finding the categories, pooling the rare ones, and coding a block."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from numbers import Integral
@@ -12,11 +13,11 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from fastfeat._base import BlockTransform, Transformer
 from fastfeat._passes import transform_rows
 from fastfeat.exceptions import warn
-from fastfeat.io._arrow import factorized, pa, to_column
+from fastfeat.io._arrow import alike_columns, factorized, pa, to_column, unconverted
 from fastfeat.io._scan import is_dask, open_source
 from fastfeat.io._source import FLOAT32, FLOAT64, Block, Blocks, Columns, Source, Wanted
 from fastfeat.io._typed import in_column, refuse
-from fastfeat.preprocessing._vocabulary import UNKNOWN, Vocabulary, write_values
+from fastfeat.preprocessing._vocabulary import UNKNOWN, Vocabulary, exact_codes, write_values
 from fastfeat.stats._levels import EachColumn, Levels, count_levels
 
 INFREQUENT = "infrequent_sklearn"
@@ -34,7 +35,15 @@ class Coding(NamedTuple):
 
 def coded(codings: Sequence[Coding], block: Block) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
     """Yield each column as codes, and a table of results that they index."""
-    for position, (coding, column) in enumerate(zip(codings, block.columns, strict=True)):
+    exact: dict[int, NDArray[Any] | None] = {}
+    for positions, cells in alike_columns(block):
+        categories = [codings[position].vocabulary.categories for position in positions]
+        exact.update(zip(positions, exact_codes(cells, categories), strict=True))
+    for position, coding in enumerate(codings):
+        if (codes := exact.get(position)) is not None:
+            yield codes, coding.table
+            continue
+        column = block.column(position)
         values, codes = factorized(column)
         with in_column(position):
             coding.vocabulary.refuse_open_dates(column, values, codes)
@@ -126,8 +135,12 @@ class Encoder(Transformer):
             )
         has_missing = levels.n_missing > 0
         categories = _with_missing(levels.values) if has_missing else levels.values
-        counts = np.append(levels.counts, levels.n_missing)[: len(categories)]
-        if categories.dtype.kind == "f" and np.isinf(categories).any():
+        counts = np.append(levels.counts, levels.n_missing) if has_missing else levels.counts
+        if (
+            categories.dtype.kind == "f"
+            and levels.n_present
+            and math.inf in (-levels.values[0], levels.values[-1])
+        ):
             raise ValueError(f"X contains infinity in {levels.label}, which cannot be a category.")
         if self.categories != "auto":
             seen, categories = categories, _given(self.categories[position], levels)
@@ -140,8 +153,9 @@ class Encoder(Transformer):
                 )
             counts = np.bincount(found[known], counts[known], len(categories))
         infrequent = np.zeros(len(categories), bool)
-        n_pooled = len(categories) - (has_missing and not self._pools_missing)
-        infrequent[:n_pooled] = self._rare(counts[:n_pooled], levels.n_present + levels.n_missing)
+        if self.min_frequency or self.max_categories:
+            n_pooled = len(categories) - (has_missing and not self._pools_missing)
+            infrequent[:n_pooled] = self._rare(counts[:n_pooled], levels.n_present + levels.n_missing)
         self.categories_.append(categories)
         self._has_missing.append(has_missing)
         self._infrequent.append(infrequent)
@@ -165,7 +179,7 @@ class Encoder(Transformer):
         categories, rare = self.categories_[position], self._infrequent[position]
         if self._has_missing[position] and not self._pools_missing:
             categories, rare = categories[:-1], rare[:-1]
-        if not rare.any():
+        if not np.count_nonzero(rare):
             return np.arange(len(categories)), categories
         groups = np.array([*categories[~rare], INFREQUENT], object)
         return np.where(rare, len(groups) - 1, (~rare).cumsum() - 1), groups
@@ -173,8 +187,11 @@ class Encoder(Transformer):
     def _label(self, position: int) -> str:
         return self._levels.columns[position].label
 
+    def _transform(self, source: Source, original: Any, out: Any, step: BlockTransform | None = None) -> Any:
+        return super()._transform(unconverted(source), original, out, step)
+
     def _transformed(self, source: Source, step: BlockTransform | None = None) -> Source:
-        result = super()._transformed(source, step)
+        result = super()._transformed(unconverted(source), step)
         if result.dtype in (FLOAT32, FLOAT64):
             return result
         return result.mapped(partial(np.asarray, dtype=FLOAT64), Blocks(result.columns))  # as kernels need

@@ -15,7 +15,7 @@ from fastfeat._config import require_memory
 from fastfeat._passes import transform_rows
 from fastfeat._results import BlockMap, in_container
 from fastfeat.exceptions import RefusedCellError
-from fastfeat.io._arrow import to_column
+from fastfeat.io._arrow import to_column, unconverted
 from fastfeat.io._scan import unwrapped
 from fastfeat.io._source import FLOAT32, FLOAT64, Block, Blocks, Columns, Source
 from fastfeat.preprocessing._encoder import UNKNOWN_RULE, Coding, Encoder, LookUp, coded
@@ -139,7 +139,9 @@ class OneHotEncoder(Encoder):
         elif self.handle_unknown == "warn" or self.drop is not None:
             result = "the infrequent category" if pooled else "all zeros"
             warning = f"Found unknown categories in {self._label(position)}. They are encoded as {result}."
-        return Coding(Vocabulary(self.categories_[position]), np.append(slots, unknown), refusal, warning)
+        return Coding(
+            Vocabulary(self.categories_[position]), np.concatenate([slots, [unknown]]), refusal, warning
+        )
 
     def _codings(self) -> list[Coding]:
         return [self._coding(position) for position in range(self.n_features_in_)]
@@ -162,7 +164,9 @@ class OneHotEncoder(Encoder):
         # The blocks fill one matrix of column numbers, which spares stacking their sparse results.
         slots = LookUp(self._codings())
         slots.any_layout = False
-        columns = transform_rows(source, slots, slots.width, None, label="Transform", dtype=_INT32)
+        columns = transform_rows(
+            unconverted(source), slots, slots.width, None, label="Transform", dtype=_INT32
+        )
         dtype = np.dtype(self.dtype)
         require_memory(columns.size * (4 + dtype.itemsize), "The result", "Stream it to a file with out=")
         return in_container(self, _as_csr(columns, self._starts[-1], dtype), unwrapped(original))

@@ -85,7 +85,11 @@ class OrdinalEncoder(OneToOneFeatureMixin, Encoder):
             raise TypeError(
                 f"unknown_value should be an integer or np.nan with 'use_encoded_value', got {unknown}."
             )
-        self._tables = [self._table(position) for position in range(self.n_features_in_)]
+        self._tables, alike = [], {}
+        for position, rare in enumerate(self._infrequent):
+            if (key := (rare.tobytes(), self._has_missing[position])) not in alike:
+                alike[key] = self._table(position)
+            self._tables.append(alike[key])
 
     def _table(self, position: int) -> NDArray[Any]:
         """Return the code of each category, and last that of an unknown value."""

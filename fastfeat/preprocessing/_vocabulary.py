@@ -1,13 +1,14 @@
 """Finding a column's values among known categories, whichever Arrow type each side has."""
 
 import contextlib
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat.io._arrow import floats, is_date, is_number, is_text, pa, pc
+from fastfeat.io._arrow import Cells, bits, floats, is_date, is_number, is_text, pa, pc
 from fastfeat.io._dates import Dates
 from fastfeat.io._typed import Times, flags_in, is_present, numbers_in, refuse
 from fastfeat.stats._levels import spelling_key
@@ -20,10 +21,16 @@ class Vocabulary:
     """Categories, of which the last may be a missing value."""
 
     def __init__(self, categories: NDArray[Any], any_spelling: bool = False) -> None:
-        known = pa.array(categories, from_pandas=True)
-        self._known = known.cast(pa.float32()) if known.type == pa.float16() else known
-        self.has_missing = known.null_count > 0
-        self._any_spelling = any_spelling and is_text(known.type)
+        self.categories, self._any_spelling = categories, any_spelling
+
+    @cached_property
+    def _known(self) -> Any:
+        known = pa.array(self.categories, from_pandas=True)
+        return known.cast(pa.float32()) if known.type == pa.float16() else known
+
+    @property
+    def has_missing(self) -> bool:
+        return self._known.null_count > 0
 
     @cached_property
     def _by_key(self) -> dict[str, int]:
@@ -43,13 +50,36 @@ class Vocabulary:
         positions = np.full(len(values), UNKNOWN)
         if pair := _comparable(values, self._known):
             positions[:] = pc.index_in(*pair, skip_nulls=True).fill_null(UNKNOWN).to_numpy()
-        if self._any_spelling and is_text(values.type):
+        if self._any_spelling and is_text(values.type) and is_text(self._known.type):
             rest = (positions == UNKNOWN) & is_present(values)
             keys = map(spelling_key, values.filter(rest).to_pylist())
             positions[rest] = [self._by_key.get(key, UNKNOWN) for key in keys]
         if self.has_missing and values.null_count:
             positions[~is_present(values)] = len(self._known) - 1
         return positions
+
+
+def exact_codes(cells: Cells, categories: Sequence[NDArray[Any]]) -> list[NDArray[Any] | None]:
+    """Return each cell's position among its column's categories, or None for a column that needs a `Vocabulary`."""
+    dtypes, keys = {known.dtype for known in categories}, None
+    if cells.texts is not None and dtypes == {np.dtype(object)}:
+        with contextlib.suppress(pa.ArrowException):
+            known = pa.array(np.concatenate(categories), from_pandas=True)
+            if is_text(known.type):
+                keys = pc.index_in(known.cast(cells.texts.type), cells.texts).fill_null(UNKNOWN).to_numpy()
+    elif cells.texts is None and all(dtype.kind in "biuf" for dtype in dtypes):
+        known = np.concatenate(categories)
+        keys = known if dtypes == {cells.matrix.dtype} else _without_loss(known, cells.matrix.dtype)
+    return [None] * len(categories) if keys is None else cells.find(keys, list(map(len, categories)))
+
+
+def _without_loss(numbers: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any] | None:
+    with np.errstate(invalid="ignore", over="ignore"):
+        converted = numbers.astype(dtype)
+    rounded = (
+        np.abs(numbers.astype(np.float64)) >= 2**53
+    ).any()  # perhaps, when they were joined or compared
+    return None if rounded or not np.array_equal(converted, numbers, equal_nan=True) else converted
 
 
 def _comparable(values: Any, known: Any) -> tuple[Any, Any] | None:
@@ -91,16 +121,11 @@ def _as_instants(values: Any, whole_column: bool) -> Any:
     return pa.array(Times.of_text(dates, dayfirst).instants, from_pandas=True)
 
 
-def _bits(array: NDArray[Any]) -> NDArray[Any]:
-    """Kernels only copy these values, so one specialisation serves every dtype of a size."""
-    return array.view(f"u{array.itemsize}")
-
-
 def write_values(codes: NDArray[Any], table: NDArray[Any], out: NDArray[Any]) -> None:
     """Fill one column with `table[codes]`."""
-    look_up(codes, _bits(table.astype(out.dtype)), _bits(out))
+    look_up(codes, bits(table.astype(out.dtype)), bits(out))
 
 
 def write_ones(codes: NDArray[Any], slots: NDArray[Any], out: NDArray[Any]) -> None:
     """Write a 1 into each row, in the column `slots[codes]` where that is not negative."""
-    mark(codes, slots.astype(np.int32), _bits(np.ones(1, out.dtype)), _bits(out))
+    mark(codes, slots.astype(np.int32), bits(np.ones(1, out.dtype)), bits(out))

@@ -1,8 +1,10 @@
 """The distinct values of a column of any type, and how often each occurs."""
 
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,13 @@ from numpy.typing import NDArray
 
 from fastfeat._passes import summarize
 from fastfeat.exceptions import NotFiniteError
-from fastfeat.io._arrays import is_records, is_sparse
-from fastfeat.io._arrow import factorized, pa, pc, value_type
+from fastfeat.io._arrays import is_sparse
+from fastfeat.io._arrow import Cells, alike_columns, factorized, pa, pc, unconverted, value_type
 from fastfeat.io._source import Block, Source
 from fastfeat_kernels.codes import add_counts
 
 MAX_LEVELS = 1_000_000
+_FEW_OBJECTS = 128  # which Python sorts sooner than Arrow converts them
 _NO_COUNTS = np.empty(0, np.int64)
 
 
@@ -67,7 +70,8 @@ class Levels:
                 f"The values of {self.label} must be of one kind, but it has {first!r} and {second!r}."
             )
         elif len(runs) > 1 and sum(len(counts) for _, counts in runs) > max(2 * len(runs[0][1]), 4096):
-            values, counts = _joined(runs)
+            values, counts = map(np.concatenate, zip(*runs, strict=True))
+            values, counts = _added_up(pa.array(values), counts)
             runs = ((values.to_numpy(zero_copy_only=False), counts),) if len(values) <= self.cap else ()
         return Levels(
             self.label, self.cap, self.n_present + other.n_present, self.n_missing + other.n_missing, runs
@@ -75,12 +79,24 @@ class Levels:
 
     @cached_property
     def _sorted(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        if self.runs:
-            values, counts = _joined(self.runs)
-            if len(values) <= self.cap:
-                order = pc.sort_indices(values)
-                return values.take(order).to_numpy(zero_copy_only=False).copy(), counts[order.to_numpy()]
-        return np.empty(0), _NO_COUNTS
+        if not self.runs:
+            return np.empty(0), _NO_COUNTS
+        values, counts = (
+            self.runs[0] if len(self.runs) == 1 else map(np.concatenate, zip(*self.runs, strict=True))
+        )
+        if values.dtype == object and len(values) > _FEW_OBJECTS:
+            column, counts = (
+                _added_up(pa.array(values), counts) if self.runs[1:] else (pa.array(values), counts)
+            )
+            order = pc.sort_indices(column)
+            values, counts = column.take(order).to_numpy(zero_copy_only=False), counts[order.to_numpy()]
+        else:
+            order = values.argsort()
+            values, counts = values[order], counts[order]
+            if self.runs[1:]:
+                firsts = np.concatenate([[True], values[1:] != values[:-1]]).nonzero()[0]
+                values, counts = values[firsts], np.add.reduceat(counts, firsts)
+        return (values, counts) if len(values) <= self.cap else (np.empty(0), _NO_COUNTS)
 
     @property
     def values(self) -> NDArray[Any]:
@@ -123,11 +139,6 @@ def _family(values: NDArray[Any]) -> str:
     return "f" if values.dtype.kind in "biu" else values.dtype.kind
 
 
-def _joined(runs: tuple[Any, ...]) -> tuple[Any, NDArray[Any]]:
-    values, counts = map(np.concatenate, zip(*runs, strict=True))
-    return _added_up(pa.array(values), counts) if len(runs) > 1 else (pa.array(values), counts)
-
-
 def _added_up(values: Any, counts: NDArray[Any]) -> tuple[Any, NDArray[Any]]:
     encoded = values.dictionary_encode()
     if len(encoded.dictionary) == len(values):
@@ -149,17 +160,47 @@ def count_levels(source: Source, cap: int = MAX_LEVELS, label: str = "Categories
     """Return the `Levels` of every column of any source, in one pass."""
     labels = [source.columns.label(i) for i in range(source.columns.width)]
     of_block = partial(_levels_of_block, cap, labels)
-    return summarize(source, of_block, label=label, summary_bytes=len(labels) << 14, copies=True)
+    return summarize(unconverted(source), of_block, label=label, summary_bytes=len(labels) << 16, copies=True)
 
 
 def _levels_of_block(cap: int, labels: list[str], block: Block, _weights: Any) -> EachColumn:
-    if not is_records(block) and np.isinf(block.data if is_sparse(block) else block).any():
-        raise NotFiniteError(missing_allowed=True)
-    if not is_sparse(block):
-        columns = (
-            block.columns if is_records(block) else [pa.array(line, from_pandas=True) for line in block.T]
+    if isinstance(block, np.ndarray) or is_sparse(block):
+        if np.isinf(block.data if is_sparse(block) else block).any():
+            raise NotFiniteError(missing_allowed=True)
+        if is_sparse(block):
+            return _levels_of_sparse(cap, labels, block)
+        block = Cells(block)
+    found: dict[int, Levels] = {}
+    for positions, cells in alike_columns(block):
+        found.update(
+            zip(positions, _levels_of_cells(cap, [labels[i] for i in positions], cells), strict=True)
         )
-        return EachColumn(tuple(map(Levels.of_column, columns, [cap] * len(labels), labels)))
+    return EachColumn(
+        tuple(found.get(i) or Levels.of_column(block.column(i), cap, label) for i, label in enumerate(labels))
+    )
+
+
+def _levels_of_cells(cap: int, labels: list[str], cells: Cells) -> Iterator[Levels]:
+    values, counts, starts = cells.distinct()
+    if values.dtype.kind == "f" and np.signbit(values[values == 0]).any():
+        values, counts, starts = Cells(cells.matrix + 0).distinct()  # which turns -0 into 0
+    if cells.texts is None:
+        present = values == values
+    else:
+        present = cells.texts.is_valid().to_numpy(zero_copy_only=False)[values]
+        values = cells.texts.to_numpy(zero_copy_only=False)[values]
+    if not present.all():
+        values, counts, starts = values[present], counts[present], np.append(0, present.cumsum())[starts]
+    totals = np.append(0, counts.cumsum())[starts].tolist()
+    for label, (start, stop), (before, after) in zip(
+        labels, pairwise(starts.tolist()), pairwise(totals), strict=True
+    ):
+        # Copies, so that a column of few values does not keep those of the others alive.
+        runs = ((values[start:stop].copy(), counts[start:stop].copy()),) if 0 < stop - start <= cap else ()
+        yield Levels(label, cap, after - before, cells.shape[0] - (after - before), runs)
+
+
+def _levels_of_sparse(cap: int, labels: list[str], block: Block) -> EachColumn:
     by_column, found = block.tocsc(), []
     for stored, label in zip(np.split(by_column.data, by_column.indptr[1:-1]), labels, strict=True):
         counts = np.append(np.ones(len(stored), np.int64), block.shape[0] - len(stored))

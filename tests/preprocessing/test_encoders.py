@@ -194,3 +194,97 @@ def test_with_drop_an_unknown_value_that_is_pooled_warns():
     encoder = ff.OneHotEncoder(drop="first", min_frequency=2, handle_unknown="infrequent_if_exist")
     with pytest.warns(UserWarning, match="encoded as the infrequent category"):
         assert encoder.fit([["a"], ["a"], ["b"]]).transform([["z"]]).toarray().tolist() == [[1]]
+
+
+def assert_coded_like_the_oracle(X, rows):
+    """`X` is any source of the array `rows`."""
+    found = [np.unique(column, return_inverse=True, return_counts=True) for column in rows.T]
+    encoder = ff.OrdinalEncoder(encoded_missing_value=-1)
+    codes = encoder.fit_transform(X)
+    for j, (values, positions, counts) in enumerate(found):
+        assert_array_equal(encoder.categories_[j], values)
+        assert_array_equal(encoder._levels.columns[j].counts, counts[values == values])
+        assert_array_equal(codes[:, j], np.where(rows[:, j] == rows[:, j], positions, -1))
+    ours, theirs = ff.OneHotEncoder(min_frequency=3), peer.OneHotEncoder(min_frequency=3)
+    assert (ours.fit_transform(X) != theirs.fit_transform(rows)).nnz == 0
+    return encoder
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i4", "i8", "u8", ">i4", "f4", "f8"])
+@pytest.mark.parametrize("n_rows", [1, 3000])
+def test_matrices_of_codes_in_every_form(random, dtype, n_rows, folder):
+    rows = random.integers(-3, [-2, 2, 50, 2000], (n_rows, 4)).astype(dtype)
+    native = rows.astype(rows.dtype.newbyteorder("="))
+    frame = pd.DataFrame(native).add_prefix("x")
+    frame.to_parquet("t.parquet")
+    forms = [rows, np.asfortranarray(rows), rows.repeat(2, axis=1)[:, ::2], ff.scan(rows, block_rows=700)]
+    for X in [*forms, frame, pl.from_pandas(frame), "t.parquet", lambda: iter([rows[:9], rows[9:]])]:
+        assert assert_coded_like_the_oracle(X, native).categories_[0].dtype == native.dtype
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_floats_with_several_spellings(random, dtype):
+    rows = random.choice([0.0, -0.0, np.nan, -np.nan, 0.5, -7], (200, 3)).astype(dtype)
+    for X in (rows, ff.scan(rows, block_rows=3), pl.DataFrame(rows)):
+        assert not np.signbit(assert_coded_like_the_oracle(X, rows).categories_[0][1])
+
+
+@pytest.mark.parametrize("n_rows", [40, 3000])
+@pytest.mark.parametrize("n_values", [5, 10**6])
+def test_matrices_of_text_in_every_form(random, n_rows, n_values):
+    rows = np.char.add("é", random.integers(0, n_values, (n_rows, 3)).astype(str))
+    values, positions = np.unique(rows, return_inverse=True)
+    shared = values.astype(object)[positions]
+    twice = np.vstack([shared[:20], rows[20:40].astype(object), shared[40:]])  # equal, but not identical
+    frames = pd.DataFrame(shared, dtype=object), pd.DataFrame(rows), pl.DataFrame(rows)
+    for X in (rows, rows.astype(object), shared, np.asfortranarray(shared), twice, *frames):
+        assert_coded_like_the_oracle(X, rows)
+        assert_coded_like_the_oracle(ff.scan(X, block_rows=1100), rows)
+
+
+def test_bytes_beside_text_stay_bytes():
+    rows = np.array([["a", None], ["b", b"c"]], object)
+    assert ff.OrdinalEncoder().fit(rows).categories_[1][0] == b"c"
+
+
+def test_texts_that_share_a_hash_stay_apart(monkeypatch):
+    monkeypatch.setattr("fastfeat.io._arrow._HASH_BASE", 1)
+    rows = np.resize(["ab", "ba", "c"], (2000, 2))
+    assert_coded_like_the_oracle(rows, rows)
+
+
+@pytest.mark.parametrize("n_rows", [4, 4000])
+def test_gaps_in_a_matrix_of_text(n_rows):
+    rows = np.resize(np.array([["a", None], [np.nan, None], ["b", None], [None, None]], object), (n_rows, 2))
+    assert_array_equal(ff.OrdinalEncoder().fit_transform(rows[:, :1])[:4, 0], [0, np.nan, 1, np.nan])
+    assert ff.SimpleImputer(strategy="constant").fit(rows).statistics_[0] == "missing_value"
+    imputer = ff.SimpleImputer(strategy="constant", keep_empty_features=True)
+    assert imputer.fit_transform(rows)[1].tolist() == ["missing_value", 0]
+
+
+@pytest.mark.parametrize(
+    ("fitted", "later"),
+    [
+        (np.int8(-1), np.uint8(255)),
+        (np.int64(257), np.uint8(1)),
+        (np.float64(1.5), np.int64(1)),
+        (np.float64(np.nan), np.int64(-(2**63))),
+        (np.int64(2**53 + 1), np.int64(2**53)),
+        (np.int64(2), np.True_),
+    ],
+)
+def test_a_category_matches_by_value_and_not_by_its_bits(fitted, later):
+    encoder = ff.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
+    codes = encoder.fit(np.array([[0], [fitted]], fitted.dtype)).transform(
+        np.array([[0], [later]], later.dtype)
+    )
+    assert codes[0, 0] >= 0
+    assert codes[1, 0] == -1
+
+
+def test_an_unknown_value_in_a_matrix_is_named():
+    rows = np.arange(12).reshape(4, 3)
+    encoder = ff.OrdinalEncoder().fit(rows)
+    rows[3, 1] = 0  # a category, but of another column
+    with pytest.raises(ValueError, match="column 1, row 3 is 0"):
+        encoder.transform(ff.scan(rows, block_rows=2))
