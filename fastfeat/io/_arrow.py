@@ -341,6 +341,17 @@ def _without_copies(strings: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] |
     return strings[rows], copies
 
 
+class Ignoring(Wanted):
+    """The `ignored` features will not be looked at, so one that cannot be converted is opened as nulls."""
+
+    ignored: Sequence[int | str] = ()
+
+    def _replace(self, **changes: Any) -> "Ignoring":
+        twin = super()._replace(**changes)
+        twin.ignored = self.ignored
+        return twin
+
+
 def open_in_memory(data: Any, wanted: Wanted) -> Table:
     """Open a frame, an array or a list of rows through Arrow."""
     names: tuple[str, ...] | None
@@ -365,10 +376,19 @@ def open_in_memory(data: Any, wanted: Wanted) -> Table:
     as_it_is = not wanted.side and positions == list(range(width))
     if as_it_is and (cells := _cells_of(array)) and (wanted.records or cells.texts is not None):
         return _MatrixRecords(cells, names, array)
-    features, side = (
-        pa.table([column_at(i) for i in chosen], [labels[i] for i in chosen])
-        for chosen in (positions, found.positions(wanted.side))
-    )
+    kept = [labels[i] for i in positions]
+
+    def feature_at(place: int) -> Any:
+        try:
+            return column_at(positions[place])
+        except TypeError:
+            chosen = Columns(len(kept), names and tuple(kept))
+            if place not in chosen.positions(getattr(wanted, "ignored", ())):
+                raise
+            return pa.nulls(len(data))
+
+    features = pa.table(list(map(feature_at, range(len(kept)))), kept)
+    side = pa.table(list(map(column_at, found.positions(wanted.side))), list(wanted.side))
     records = wanted.records or (wanted.either and not all_numbers(features.schema))
     return ArrowTable(features, side, records, named=names is not None)
 

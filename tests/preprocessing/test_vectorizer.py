@@ -210,3 +210,16 @@ def test_booleans_may_come_back_as_text():
 def test_skew_does_not_depend_on_the_unit(unit):
     values = np.array([[1.0], [2], [9]])
     assert_allclose(ff.profile(values * unit)["skew"], scipy.stats.skew(values))
+
+
+@pytest.mark.parametrize("key", ["mixed", 0, -2])
+def test_a_dropped_column_may_mix_text_and_numbers(key):
+    frame = pd.DataFrame({"y": [0, 1, 0], "mixed": ["a", 1, 2.5], "size": [1, 2, 4]})
+    features, expected = frame.drop(columns="y"), [[1], [2], [4]]
+    vectorizer = ff.TableVectorizer({key: "drop"})
+    assert vectorizer.fit_transform(frame, "y").tolist() == expected
+    assert vectorizer.partial_fit(iter([features])).transform(ff.scan(features)).tolist() == expected
+    assert ff.make_pipeline(vectorizer, ff.MaxAbsScaler()).fit(features).transform(features)[0, 0] == 0.25
+    assert ff.TableVectorizer({0: "drop"}).fit_transform(features.to_numpy().tolist()).tolist() == expected
+    with pytest.raises(TypeError, match="'mixed' must hold values of one kind"):
+        ff.TableVectorizer({"size": "drop"}).fit(features)
