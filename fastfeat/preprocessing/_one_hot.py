@@ -13,7 +13,7 @@ from sklearn.utils.validation import _check_feature_names_in
 from fastfeat._base import BlockTransform
 from fastfeat._config import require_memory
 from fastfeat._passes import transform_rows
-from fastfeat._results import BlockMap, in_container
+from fastfeat._results import BlockMap, in_container, output_container
 from fastfeat.exceptions import RefusedCellError
 from fastfeat.io._arrow import to_column, unconverted
 from fastfeat.io._scan import unwrapped
@@ -161,6 +161,10 @@ class OneHotEncoder(Encoder):
             return super()._transform(source, original, out, step)
         if out is not None:  # every file is dense, and the driver sizes dense blocks by their width
             return super()._transform(source, original, out, self._block_transform())
+        if container := output_container(self):  # scikit-learn's checks match the first sentence
+            raise ValueError(
+                f"{container.capitalize()} output does not support sparse data. Set sparse_output=False."
+            )
         # The blocks fill one matrix of column numbers, which spares stacking their sparse results.
         slots = LookUp(self._codings())
         slots.any_layout = False

@@ -288,3 +288,8 @@ def test_an_unknown_value_in_a_matrix_is_named():
     rows[3, 1] = 0  # a category, but of another column
     with pytest.raises(ValueError, match="column 1, row 3 is 0"):
         encoder.transform(ff.scan(rows, block_rows=2))
+
+
+def test_a_sparse_result_for_a_frame_names_the_parameter(table):
+    with pytest.raises(ValueError, match="sparse_output=False"):
+        ff.OneHotEncoder().set_output(transform="pandas").fit_transform(table)
