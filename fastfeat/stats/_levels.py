@@ -84,7 +84,7 @@ class Levels:
         values, counts = (
             self.runs[0] if len(self.runs) == 1 else map(np.concatenate, zip(*self.runs, strict=True))
         )
-        if values.dtype == object and len(values) > _FEW_OBJECTS:
+        if values.dtype == object and (self.runs[1:] or len(values) > _FEW_OBJECTS):
             column, counts = (
                 _added_up(pa.array(values), counts) if self.runs[1:] else (pa.array(values), counts)
             )

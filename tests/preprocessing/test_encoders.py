@@ -245,6 +245,7 @@ def test_matrices_of_text_in_every_form(random, n_rows, n_values):
 def test_bytes_beside_text_stay_bytes():
     rows = np.array([["a", None], ["b", b"c"]], object)
     assert ff.OrdinalEncoder().fit(rows).categories_[1][0] == b"c"
+    assert ff.OrdinalEncoder().fit([["a"]]).partial_fit([[b"a"]]).categories_[0].tolist() == [b"a"]
 
 
 def test_texts_that_share_a_hash_stay_apart(monkeypatch):
