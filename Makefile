@@ -5,7 +5,7 @@ BASE ?= HEAD~1
 # These pin OpenBLAS to an older CPU's kernels, which would distort a benchmark.
 ASV := cd asv_bench && env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/asv
 
-.PHONY: demo test lint test-kernels test-install examples api bench-quick bench-compare bench-peers bench-survey
+.PHONY: demo test lint test-kernels test-install examples api bench-quick bench-compare bench-peers bench-survey bench-first-calls
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/photo_patches.py
@@ -55,6 +55,9 @@ bench-peers: $(VENV)/.peers
 
 bench-survey: $(VENV)/.test
 	$(BIN)/python asv_bench/survey.py '$(ONLY)'
+
+bench-first-calls: $(VENV)/.test
+	$(BIN)/python asv_bench/first_calls.py '$(ONLY)'
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)

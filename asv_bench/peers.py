@@ -171,6 +171,12 @@ def group_table(title, outcomes):
     return table(title, ["Work", *columns, "Target", "Error, ours / peer's"], lines) + note
 
 
+def replace_section(name, text):
+    """Replace what stands between two comments of this name in the page."""
+    before, _, after = re.split(f"<!-- /?{name} -->\n", PAGE.read_text())
+    PAGE.write_text(f"{before}<!-- {name} -->\n{text}<!-- /{name} -->\n{after}")
+
+
 def rewrite_page(groups, limits):
     """Replace the tables of the groups that ran whole, and the limits that were measured."""
     before, results, after = re.split(r"<!-- /?results -->\n", PAGE.read_text())

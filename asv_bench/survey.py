@@ -13,7 +13,7 @@ import warnings
 from functools import cache, partial
 from typing import NamedTuple
 
-from peers import PAGE, figure, table  # first: it sets up the environment of BLAS
+from peers import figure, replace_section, table  # first: it sets up the environment of BLAS
 
 # isort: split
 import numpy as np
@@ -128,9 +128,8 @@ def rewrite_page(cells):
         f"\nThe geometric mean of all {len(cells):,} cells is **{mean_ratio(cells)}**, and "
         f"{sum(not cell.met for cell in cells)} are slower than their peer.\n"
     )
-    before, _, after = re.split(r"<!-- /?survey -->\n", PAGE.read_text())
-    text = table("Geometric means over the interfaces", ["Method", *SHAPES, "Worst cell"], rows) + summary
-    PAGE.write_text(f"{before}<!-- survey -->\n{text}<!-- /survey -->\n{after}")
+    text = table("Geometric means over the interfaces", ["Method", *SHAPES, "Worst cell"], rows)
+    replace_section("survey", text + summary)
 
 
 def main():

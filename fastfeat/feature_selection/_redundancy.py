@@ -50,17 +50,17 @@ class CorrelationFilter(Selector):
 
     def _fit_to(self, source: Source, y: Any) -> None:
         scatter = Scatter.of_source(source)
-        strengths = np.abs(scatter.correlation())
+        np.abs(strengths := scatter.correlation(), out=strengths)
         # Rounded, so that the order of summation cannot settle a tie.
         keys = np.array([scatter.mean, -np.sqrt(scatter.squares), strengths.mean(axis=0).round(9)], "f4")
-        self.support_ = np.zeros(len(strengths), bool)
-        closest = np.zeros(len(strengths))
-        for column in np.lexsort(keys):
-            if closest[column] <= min(self.threshold, 1 - 1e-12):
-                self.support_[column] = True
-                closest = np.maximum(closest, strengths[column])
-        kept = np.flatnonzero(self.support_)
-        self.duplicate_of_ = kept[strengths[kept].argmax(axis=0)]
+        too_close, order = strengths > min(self.threshold, 1 - 1e-12), np.lexsort(keys)
+        np.fill_diagonal(too_close, False)
+        dropped = np.zeros(len(order), bool)
+        for column in order[too_close.sum(axis=1, dtype=bool)[order]]:
+            if not dropped[column]:
+                dropped |= too_close[column]
+        self.support_, self.duplicate_of_ = ~dropped, np.arange(len(order))
+        self.duplicate_of_[dropped] = np.where(dropped, -1, strengths[dropped]).argmax(axis=1)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -109,6 +109,8 @@ class MRMR(Selector):
             )
         # One pass for all correlations, unless a pass for each chosen column is the cheaper.
         at_once = source.one_pass or (matrix_work_bytes(width) <= memory_limit() and width <= 200 * self.k)
+        if not at_once:
+            source.will_reread()
         self.relevance_, scatter = self._relevance(source, open_target(y), at_once)
         correlations_with = scatter.correlation().__getitem__ if scatter else _correlations_by_passes(source)
         relevance, redundancy = np.minimum(self.relevance_, 1e300), np.zeros(width)
@@ -131,14 +133,12 @@ class MRMR(Selector):
 
 
 def _correlations_by_passes(source: Source) -> Callable[[int], NDArray[Any]]:
-    source.will_reread()
-
     def with_column(column: int) -> NDArray[Any]:
         summary = summarize(
             source,
             lambda block, _: TargetProducts.of_block(block, dense(block[:, [column]])[:, 0]),
             label="Redundancy",
-            copies=True,
+            light=True,
         )
         return np.nan_to_num(summary.correlations())
 

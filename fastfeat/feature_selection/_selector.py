@@ -7,11 +7,22 @@ from numpy.typing import NDArray
 from sklearn.feature_selection import SelectorMixin
 
 from fastfeat._base import SupervisedTransformer
+from fastfeat._passes import transform_rows
 from fastfeat._results import BlockMap, in_container, sparse_map
 from fastfeat.exceptions import warn
 from fastfeat.io._arrays import ArrayTable
 from fastfeat.io._source import Blocks, Columns, Source, Wanted
 from fastfeat.linalg._column_map import Take
+
+_FEW_CELLS = 1 << 15
+
+
+def _integers_at(array: NDArray[Any], take: Take) -> NDArray[Any]:
+    """Nothing needs checking or rounding, so many integers are copied as floats of the same bits."""
+    if array.itemsize < 4 or len(array) * take.width < _FEW_CELLS:
+        return array[:, take.columns]
+    bits, take.allow_nan = ArrayTable(array.view(f"f{array.itemsize}")), True
+    return transform_rows(bits, take, take.width, None, label="Transform").view(array.dtype)
 
 
 class Selector(SupervisedTransformer, SelectorMixin):
@@ -38,10 +49,8 @@ class Selector(SupervisedTransformer, SelectorMixin):
 
     def _transform(self, source: Source, original: Any, out: Any, step: Any = None) -> Any:
         whole = type(original) is np.ndarray and source.origin is original and isinstance(source, ArrayTable)
-        if (
-            whole and original.dtype.kind in "iub" and out is None and step is None
-        ):  # nothing to check or round
-            return in_container(self, original[:, self._block_transform().columns], original)
+        if whole and original.dtype.kind in "iub" and out is None and step is None:
+            return in_container(self, _integers_at(original, self._block_transform()), original)
         if (
             step is None
             and not source.in_memory

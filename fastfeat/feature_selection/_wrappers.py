@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -18,7 +19,7 @@ from fastfeat.feature_selection._constraints import Constraints
 from fastfeat.feature_selection._evaluation.scorers import CRITERIA, Scorer, make_scorer
 from fastfeat.feature_selection._search import Goal, Search, first_best
 from fastfeat.feature_selection._selector import Selector
-from fastfeat.io._source import Source
+from fastfeat.io._source import ALL, Blocks, Columns, Source
 from fastfeat.io._targets import open_with_target
 
 _PENALISED = ("aic", "bic", "cp", "adjusted_r2")
@@ -49,8 +50,18 @@ def score_subsets(
     moves = [tuple(sorted(set(source.columns.positions(list(subset))))) for subset in subsets]
     if not all(moves):
         raise ValueError("Every subset needs at least one column.")
+    if 0 < 2 * len(used := sorted(set().union(*moves))) <= source.columns.width:
+        source, places = _some_columns(source, used), {column: place for place, column in enumerate(used)}
+        moves = [tuple(map(places.__getitem__, move)) for move in moves]
     scorer = make_scorer(estimator, source, y, groups, criterion="cv", cv=cv, scoring=scoring, n_jobs=n_jobs)
     return scorer.of_subsets(moves).mean(axis=1) if moves else np.empty(0)
+
+
+def _some_columns(source: Source, positions: list[int]) -> Source:
+    labels: Any = source.columns.names or source.columns.aliases or range(source.columns.width)
+    columns = Columns(len(positions), aliases=tuple(labels[position] for position in positions))
+    like = Blocks(columns, source.dtype, sparse=source.sparse)
+    return source.narrowed(positions) or source.mapped(itemgetter((ALL, positions)), like)
 
 
 class _Wrapper(MetaEstimatorMixin, Selector):

@@ -104,7 +104,7 @@ class Take(Columnwise):
     """Keeps some columns."""
 
     def __init__(self, mask: NDArray[Any], allow_nan: bool) -> None:
-        self.columns, self._allow_nan = np.flatnonzero(mask), allow_nan
+        self.columns, self.allow_nan = np.flatnonzero(mask), allow_nan
         self.n_inputs, self.width = len(mask), len(self.columns)
         self.bias = np.zeros(self.width)
         self.scale = self.bias + 1
@@ -115,11 +115,11 @@ class Take(Columnwise):
             return copy_into(out, dense(self.of_stored(block)))
         by_line = not is_by_row(block)
         lines, written = (block.T, out.T) if by_line else (block, out)
-        if not take_columns(lines, self.columns, by_line, not self._allow_nan, written):
+        if not take_columns(lines, self.columns, by_line, not self.allow_nan, written):
             raise NotFiniteError
 
     def of_stored(self, block: Block) -> Block:
-        if not (self._allow_nan or np.isfinite(block if isinstance(block, np.ndarray) else block.data).all()):
+        if not (self.allow_nan or np.isfinite(block if isinstance(block, np.ndarray) else block.data).all()):
             raise NotFiniteError
         if isinstance(block, np.ndarray) or self.width == self.n_inputs:
             return block if self.width == self.n_inputs else block[:, self.columns]

@@ -1,5 +1,6 @@
 """The public eigen solvers, and the choice between them."""
 
+import math
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -16,7 +17,7 @@ from fastfeat.exceptions import warn_not_converged
 from fastfeat.io._source import FLOAT32, FLOAT64, dense
 from fastfeat.linalg._dense import Eigenpairs, dense_top, fix_signs, orthonormalise
 from fastfeat.linalg._krylov import NARROW, ROUNDING, TOLERANCE, KrylovResult, Multiply, block_krylov
-from fastfeat_kernels.eigen import add_symmetric_product, power_sweeps
+from fastfeat_kernels.eigen import add_symmetric_product, measure_symmetry, power_sweeps
 
 _METHODS = ("auto", "lapack", "krylov", "power")
 _MAX_PRODUCTS = 5000
@@ -158,37 +159,41 @@ def _symmetric(A: Any) -> tuple[Any, np.dtype[Any]]:
         if abs(seen[0, 1] - seen[1, 0]) > 1e-4 * np.abs(seen).max():
             raise ValueError("A must be symmetric, but x @ A @ y differs from y @ A @ x.")
         return matrix, dtype
-    matrix = matrix.tocsr().astype(FLOAT64) if issparse(matrix) else np.ascontiguousarray(matrix, FLOAT64)
-    largest = max(matrix.max(), -matrix.min())
-    if not np.isfinite(largest):
+    if issparse(matrix):
+        matrix = matrix.tocsr().astype(FLOAT64)
+    else:  # its transpose is as good
+        matrix = np.ascontiguousarray(matrix.T if matrix.flags.f_contiguous else matrix, FLOAT64)
+    if issparse(matrix):
+        largest, asymmetry = max(matrix.max(), -matrix.min()), (matrix - matrix.T).max()
+    else:
+        largest, asymmetry = measure_symmetry(matrix)
+    if not math.isfinite(largest):
         raise ValueError("A contains NaN or infinity.")
-    skew = matrix - matrix.T
-    if (asymmetry := skew.max()) > largest * np.finfo(dtype).eps ** 0.5:
+    if asymmetry > largest * np.finfo(dtype).eps ** 0.5:
         raise ValueError(f"A must be symmetric, but differs from its transpose by {asymmetry:.3g}.")
-    return (matrix - skew / 2 if asymmetry else matrix), dtype
+    return (matrix - (matrix - matrix.T) / 2 if asymmetry else matrix), dtype
 
 
 def _power(matrix: NDArray[Any], k: int, tol: float, max_iter: int) -> Eigenpairs:
-    unit = np.abs(matrix).max() or 1.0
+    unit = max(matrix.max(), -matrix.min()) or 1.0
     matrix = np.ascontiguousarray(matrix / unit)
-    floor = ROUNDING * np.linalg.norm(matrix)
+    floor = ROUNDING * math.sqrt(np.einsum("ij,ij", matrix, matrix))
     random = np.random.default_rng(0)
     values, vectors, image = np.empty(k), np.empty((k, len(matrix))), np.empty(len(matrix))
     converged = True
     for i in range(k):
         found, vector = vectors[:i], vectors[i]
         vector[:] = start = orthonormalise(random.standard_normal((1, len(matrix))), found)[0]
-        value, residual = power_sweeps(matrix, found, 0.0, _SWEEPS, vector, image)
-        # The plain method finds the largest magnitude. Unless that is clearly the top, lift the whole
-        # spectrum above zero and start again.
-        shift = 0.0
-        if not (value > 0 and residual < 1e-6 * value):
-            shift, residual, vector[:] = 1.25 * float(np.hypot(value, residual)), np.inf, start
-        sweeps = 0
+        shift, sweeps, value, residual = 0.0, 0, 0.0, math.inf
         while residual > max(tol * abs(value), floor) and sweeps < max_iter:
-            count = min(_SWEEPS, max_iter - sweeps)
-            value, residual = power_sweeps(matrix, found, shift, count, vector, image)
+            count, before = min(_SWEEPS, max_iter - sweeps), residual
+            value, residual = power_sweeps(matrix, found, shift, count, float(tol), vector, image)
             sweeps += count
+            # The plain method finds the largest magnitude. Unless that is positive and clearly ahead, lift the
+            # whole spectrum above zero and start again.
+            if not (shift or (value >= 0 and residual <= before / 2)):
+                shift, sweeps = 1.25 * math.hypot(value, residual), 0
+                residual, vector[:] = math.inf, start
         converged &= residual <= max(tol * abs(value), floor)
         values[i] = value
     if not converged:

@@ -4,7 +4,23 @@ import math
 
 from fastfeat_kernels.jit import Array, kernel, subroutine
 from fastfeat_kernels.microkernel import ROWS, multiply
-from fastfeat_kernels.vector import add_to, lanes, prefetch, zeros
+from fastfeat_kernels.vector import (
+    add_to,
+    is_finite,
+    lanes,
+    largest,
+    load,
+    load_clipped,
+    magnitude,
+    prefetch,
+    prefetch_like,
+    square,
+    store_clipped,
+    sum_rows,
+    transpose,
+    where_less,
+    zeros,
+)
 
 _STRIP_ROWS = 2 * ROWS
 
@@ -29,6 +45,21 @@ def add_symmetric_product(matrix: Array, columns: Array, part: int, n_parts: int
                 add_to(out, (row, lane), multiply(strip.T, row, columns[start:], lane, zero))
 
 
+@kernel
+def measure_symmetry(matrix: Array) -> tuple[float, float]:
+    """Return the largest magnitude, or NaN unless all are finite, and the most that the transpose differs by."""
+    like = square(zeros(matrix, 1, 1))
+    size, skew, finite = like, like, True
+    for row in range(0, len(matrix), lanes(like)):
+        for column in range(row, len(matrix), lanes(like)):
+            own = load_clipped(matrix, (row, column), like)
+            difference = magnitude(own - transpose(load_clipped(matrix, (column, row), like)))
+            finite &= is_finite(difference)
+            size = where_less(size, magnitude(own), magnitude(own), size)
+            skew = where_less(skew, difference, difference, skew)
+    return largest(size) if finite else math.nan, largest(skew)
+
+
 @subroutine
 def dot(a: Array, b: Array) -> float:
     total = 0.0
@@ -37,18 +68,37 @@ def dot(a: Array, b: Array) -> float:
     return total
 
 
+@subroutine
+def _add_image(matrix: Array, vector: Array, image: Array) -> None:
+    """Add `matrix @ vector`. Each square above the diagonal also serves as its mirror image."""
+    one = zeros(matrix, 1, 1)
+    like, step = square(one), lanes(one)
+    for row in range(0, len(matrix), step):
+        own = load_clipped(vector, (row,), one)
+        dots, down = load_clipped(matrix, (row, row), like) * own, transpose(like + own)
+        for column in range(row + step, len(matrix), step):
+            prefetch_like(matrix, (row, column + 8 * step), like)
+            whole = column + step <= len(matrix)
+            patch = load(matrix, (row, column), like) if whole else load_clipped(matrix, (row, column), like)
+            dots = dots + patch * load_clipped(vector, (column,), one)
+            store_clipped(image, (column,), load_clipped(image, (column,), one) + sum_rows(patch * down))
+        store_clipped(image, (row,), load_clipped(image, (row,), one) + sum_rows(transpose(dots)))
+
+
 @kernel
 def power_sweeps(
-    matrix: Array, found: Array, shift: float, n_sweeps: int, vector: Array, image: Array
+    matrix: Array, found: Array, shift: float, n_sweeps: int, tol: float, vector: Array, image: Array
 ) -> tuple[float, float]:
     """Multiply the unit `vector` repeatedly by `matrix + shift`, deflated by the rows of `found`.
 
-    Returns the Rayleigh quotient and the residual norm of the final `vector`. `image` is overwritten.
+    Returns the Rayleigh quotient and the residual norm of the final `vector`, sooner if that is under `tol` times
+    the quotient. Only the upper half of `matrix` is read, and `image` is overwritten.
     """
     value = residual = 0.0
     for sweep in range(n_sweeps):
         for i in range(vector.size):
-            image[i] = dot(matrix[i], vector) + shift * vector[i]
+            image[i] = shift * vector[i]
+        _add_image(matrix, vector, image)
         for _twice in range(2):  # once leaves rounding errors that a tiny remainder would magnify
             for row in range(found.shape[0]):
                 overlap = dot(found[row], image)
@@ -58,7 +108,8 @@ def power_sweeps(
         for i in range(image.size):
             residual += (image[i] - value * vector[i]) ** 2
         norm = math.sqrt(dot(image, image))
-        if sweep == n_sweeps - 1 or norm < 1e-15:  # the caller scales the largest entry to 1
+        exhausted = norm < 1e-15  # the caller scales the largest entry to 1
+        if sweep == n_sweeps - 1 or exhausted or math.sqrt(residual) <= tol * abs(value - shift):
             break
         for i in range(vector.size):
             vector[i] = image[i] / norm

@@ -164,3 +164,14 @@ def test_mrmr_equals_a_plain_loop(load, score, limit):
         )
     with ff.config_context(memory_limit=limit):
         assert_array_equal(ff.MRMR(5).fit(data, y).order_, order)
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u8", "i4", ">i4", "i2"])
+@pytest.mark.parametrize("order", "CF")
+def test_many_integers_keep_every_bit(random, dtype, order):
+    X = np.frombuffer(random.bytes(20_000 * 9 * np.dtype(dtype).itemsize), dtype).reshape(
+        (-1, 9), order=order
+    )
+    selector = ff.SelectKBest(k=6).fit(X, np.arange(len(X)) % 2)
+    for rows in (X, X[::2]):
+        np.testing.assert_array_equal(selector.transform(rows), rows[:, selector.get_support()], strict=True)

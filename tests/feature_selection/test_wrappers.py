@@ -603,3 +603,35 @@ def test_rfe_says_which_estimator_lacks_a_method():
     with pytest.raises(AttributeError) as raised:
         _ = ff.RFE(LinearRegression()).decision_function
     assert "LinearRegression" in str(raised.value.__cause__)
+
+
+@pytest.mark.parametrize("form", ["array", "frame", "sparse", "npy", "parquet", "iterator"])
+@pytest.mark.parametrize("model", [Ridge(), Ridge(fit_intercept=False)])
+def test_score_subsets_looks_only_at_their_columns(random, tmp_path, form, model):
+    X, subsets = (
+        random.normal(size=(60, 400)) * (random.random((60, 400)) < 0.04),
+        [[399, 7], [7], [30, 2, 399]],
+    )
+    X[:, [2, 7, 30, 399]] = random.normal(size=(60, 4))
+    y = X[:, 7] + random.normal(size=60)
+    expected = [cross_val_score(Ridge(**model.get_params()), X[:, s], y).mean() for s in subsets]
+    X[0, 100] = np.nan
+    np.save(tmp_path / "x.npy", X)
+    pd.DataFrame(X).add_prefix("x").assign(y=y).to_parquet(tmp_path / "x.parquet")
+    given = {
+        "array": (X, y),
+        "frame": (pd.DataFrame(X), y),
+        "sparse": (scipy.sparse.csr_array(X), y),
+        "npy": (tmp_path / "x.npy", y),
+        "parquet": (tmp_path / "x.parquet", "y"),
+        "iterator": (iter([X[:25], X[25:]]), y),
+    }
+    with ff.config_context(memory_limit=1 << 20):  # less than all 400 columns' covariance
+        assert_allclose(ff.score_subsets(model, *given[form], subsets), expected, atol=1e-4)
+
+
+def test_score_subsets_names_a_bad_cell_by_its_own_column(random):
+    X = random.normal(size=(20, 9))
+    X[3, 7] = np.inf
+    with pytest.raises(ValueError, match="column 7, row 3"):
+        ff.score_subsets(Ridge(), X, X[:, 0], [[7]])

@@ -85,3 +85,20 @@ def test_power_iteration_keeps_float32():
 def test_bad_input(args, message):
     with pytest.raises(ValueError, match=message):
         top_eigenpairs(*args)
+
+
+@pytest.mark.parametrize("size", [1, 3, 8, 21])
+@pytest.mark.parametrize(("fault", "message"), [(np.nan, "NaN"), (np.inf, "infinity"), (1.0, "symmetric")])
+def test_a_fault_is_found_in_any_entry(size, fault, message):
+    for row, column in np.ndindex(size, size):
+        matrix = np.eye(size)
+        matrix[row, column] += fault
+        if row != column or fault != 1:
+            with pytest.raises(ValueError, match=message):
+                top_eigenpairs(matrix, 1)
+
+
+@pytest.mark.parametrize("max_iter", [1, 20, 32, 33])
+def test_a_short_power_iteration_never_passes_off_the_most_negative_value(max_iter):
+    with pytest.warns(ConvergenceWarning):
+        top_eigenpairs(np.diag([1, 0.9, -50]), 1, "power", max_iter=max_iter)
