@@ -20,29 +20,32 @@ import numpy as np
 from benchmarks.workloads.base import seconds_of
 from by_hand import as_pictures
 from methods import ATOMS, METHODS, Method
-from sklearn import discriminant_analysis, linear_model, naive_bayes, neighbors
+from sklearn import discriminant_analysis, linear_model, naive_bayes, neighbors, pipeline, preprocessing
 from survey import inputs_of
 
 import fastfeat as ff
 
 LIMIT_SECONDS = 10
-_CLASSIFIERS = (
-    discriminant_analysis.LinearDiscriminantAnalysis(),
-    naive_bayes.GaussianNB(),
-    neighbors.KNeighborsClassifier(),
-    linear_model.LogisticRegression(),
-)
+_CLASSIFIERS = {
+    "LDA": discriminant_analysis.LinearDiscriminantAnalysis(),
+    "naive Bayes": naive_bayes.GaussianNB(),
+    "neighbours": neighbors.KNeighborsClassifier(),
+    # Scaled, since it would otherwise be refitted by scikit-learn.
+    "logistic regression": pipeline.make_pipeline(
+        preprocessing.StandardScaler(), linear_model.LogisticRegression()
+    ),
+}
 # Settings that run other kernels than those of the survey.
 _VARIANTS = [
     *(
         Method(
-            f"a search with {type(model).__name__}",
+            f"a search with {name}",
             ff.SequentialFeatureSelector(model, n_features_to_select=2),
             None,
             target="classes",
             fewer_rows=10,
         )
-        for model in _CLASSIFIERS
+        for name, model in _CLASSIFIERS.items()
     ),
     Method(
         "branch and bound",

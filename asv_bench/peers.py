@@ -171,15 +171,19 @@ def group_table(title, outcomes):
     return table(title, ["Work", *columns, "Target", "Error, ours / peer's"], lines) + note
 
 
+def _around(name):
+    return re.split(f"<!-- /?{name} -->\n", PAGE.read_text())
+
+
 def replace_section(name, text):
     """Replace what stands between two comments of this name in the page."""
-    before, _, after = re.split(f"<!-- /?{name} -->\n", PAGE.read_text())
+    before, _, after = _around(name)
     PAGE.write_text(f"{before}<!-- {name} -->\n{text}<!-- /{name} -->\n{after}")
 
 
 def rewrite_page(groups, limits):
     """Replace the tables of the groups that ran whole, and the limits that were measured."""
-    before, results, after = re.split(r"<!-- /?results -->\n", PAGE.read_text())
+    _, results, _ = _around("results")
     tables = {m[1]: m[0].strip() + "\n" for m in re.finditer(r"### (.*?)\n.*?(?=\n### |\Z)", results, re.S)}
     sizes = Counter(workload.group for workload in WORKLOADS.values())
     tables |= {title: group_table(title, done) for title, done in groups.items() if len(done) == sizes[title]}
@@ -187,7 +191,7 @@ def rewrite_page(groups, limits):
     latest = {row[0]: row for row in rows}
     parts = [machine() + "\n", *(tables[title] for title in sizes if title in tables)]
     parts.append(table("Limits", ["Figure", "Measured", "Limit"], [latest[n] for n in GAUGES if n in latest]))
-    PAGE.write_text(before + "<!-- results -->\n" + "\n".join(parts) + "<!-- /results -->\n" + after)
+    replace_section("results", "\n".join(parts))
 
 
 def main():

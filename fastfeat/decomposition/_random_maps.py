@@ -48,10 +48,7 @@ class SparseMap:
     """Maps rows to `rows @ components.T`, for sparse components."""
 
     def __init__(self, components: Any) -> None:
-        self.width, self._weights = (
-            components.shape[0],
-            scipy.sparse.csr_array(components.T, dtype=np.float64),
-        )
+        self.width, self._weights = components.shape[0], components.T.tocsr().astype(np.float64, copy=False)
 
     def __call__(self, block: Block, out: NDArray[Any]) -> None:
         if not isinstance(block, np.ndarray):
@@ -68,7 +65,7 @@ class SparseMap:
                 raise NotFiniteError
 
     def sparse(self, block: Block) -> Any:
-        rows = scipy.sparse.csr_array(block) @ self._weights
+        rows = (scipy.sparse.csr_array(block) if isinstance(block, np.ndarray) else block) @ self._weights
         _require_finite(rows.data)
         return rows
 

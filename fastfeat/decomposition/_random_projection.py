@@ -21,7 +21,7 @@ from fastfeat._results import BlockMap, as_configured, to_sparse
 from fastfeat.decomposition._projection import LinearTransformer
 from fastfeat.decomposition._random_maps import DenseMap, HadamardMap, SparseMap, hadamard_entries
 from fastfeat.exceptions import NotFiniteError, warn
-from fastfeat.io._source import Block, Source, dense
+from fastfeat.io._source import Block, Source, Wanted, dense
 from fastfeat.linalg._affine import Affine, is_slim
 from fastfeat.linalg._dense import blas_for
 
@@ -264,6 +264,9 @@ class SparseRandomProjection(_RandomProjection):
 
     def _own_map(self) -> SparseMap:
         return SparseMap(self.components_)
+
+    def _wanted(self, fitted: bool) -> Wanted:
+        return Wanted(sparse=not self.dense_output)
 
     def _block_map(self, source: Source) -> BlockMap | None:
         if source.stored_sparse and not self.dense_output:

@@ -24,6 +24,7 @@ from fastfeat.io._source import (
     refuse_overlap,
 )
 
+_MANY_CELLS = 1 << 20
 _PLAIN = {"Float64", "Float32", "Int64", "Int32"}
 
 
@@ -83,11 +84,20 @@ class _PandasTable(Table):
         super().__init__(frame.shape, FLOAT64 if nullable and dtype == UINT8 else dtype, pandas_names(frame))
         self._frame = frame
         self._arrays = [(name, column.array) for name, column in frame.items()] if nullable else []
+        self._view = None
+        if (
+            stored == {self.dtype}
+            and frame.size > _MANY_CELLS
+            and np.may_share_memory(*map(self.read, [slice(1)] * 2))
+        ):
+            self._view, self.copies = self.read(), False  # pandas takes longer to cut rows than NumPy
 
     def protect_from(self, out: Any) -> None:
         refuse_overlap(out, self.read(slice(1)))  # a view, if the frame wraps an array
 
     def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
+        if self._view is not None:
+            return self._view[rows, columns]
         if not self._arrays:
             part = self._frame if columns == ALL else self._frame.iloc[:, columns]
             part = part if len(range(self.n_rows)[rows]) == self.n_rows else part.iloc[rows]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._buffers import aligned, round_up
+from fastfeat._threads import run_all, serial_blas
 from fastfeat.exceptions import NotFiniteError
 from fastfeat.io._source import FLOAT32, FLOAT64, Block
 from fastfeat.linalg._centre import Centre, centre_sparse
@@ -15,6 +16,7 @@ from fastfeat_kernels.stored import multiply_stored
 from fastfeat_kernels.target import VECTOR_BYTES
 
 _TILE_ROWS = 32  # twice that where columns are read in runs, or the weights outgrow the first-level cache
+_FEW_ROWS, _MANY_WEIGHTS = 256, 1 << 15  # which take as long to pack as to multiply
 _MOST_SLIM = 3 * VECTOR_BYTES // 16  # outputs: more fill the lanes well enough by themselves
 
 
@@ -66,6 +68,8 @@ class Affine:
 
     def _apply_dense(self, block: NDArray[Any], out: NDArray[Any]) -> bool:
         dtype = FLOAT32 if block.dtype == out.dtype == FLOAT32 else FLOAT64
+        if len(block) <= _FEW_ROWS and not self.light and self._given.size >= _MANY_WEIGHTS:
+            return self._apply_unpacked(block, out, dtype)
         if dtype not in self._packed:
             self._packed[dtype] = self._pack(dtype)
         shift, weights, bias = self._packed[dtype]
@@ -76,6 +80,21 @@ class Affine:
         n_rows = min(_TILE_ROWS * (2 if by_column or len(weights) > 1 else 1), round_up(len(block), 16))
         tile = aligned((self.n_inputs, n_rows) if by_column else (n_rows, shift.size), dtype)
         return project(block, shift, weights, bias, tile, out)
+
+    def _apply_unpacked(self, block: NDArray[Any], out: NDArray[Any], dtype: np.dtype[Any]) -> bool:
+        (coarse, fine), axes = self.centre.split(dtype), self._given.astype(dtype, copy=False)
+
+        def some_rows(rows: slice) -> None:
+            with np.errstate(all="ignore"):
+                centred = np.subtract(block[rows], coarse, dtype=dtype)
+                centred -= fine.astype(dtype)
+                np.add(centred @ axes.T, self.bias, out=out[rows])
+
+        with serial_blas():
+            run_all(
+                some_rows, [slice(row, row + _FEW_ROWS // 2) for row in range(0, len(block), _FEW_ROWS // 2)]
+            )
+        return bool(np.isfinite(out).all())
 
     def _pack(self, dtype: np.dtype[Any]) -> tuple[NDArray[Any], ...]:
         lanes = VECTOR_BYTES // dtype.itemsize

@@ -13,7 +13,6 @@ from fastfeat_kernels.vector import (
     load_clipped,
     magnitude,
     prefetch,
-    prefetch_like,
     square,
     store_clipped,
     sum_rows,
@@ -77,7 +76,6 @@ def _add_image(matrix: Array, vector: Array, image: Array) -> None:
         own = load_clipped(vector, (row,), one)
         dots, down = load_clipped(matrix, (row, row), like) * own, transpose(like + own)
         for column in range(row + step, len(matrix), step):
-            prefetch_like(matrix, (row, column + 8 * step), like)
             whole = column + step <= len(matrix)
             patch = load(matrix, (row, column), like) if whole else load_clipped(matrix, (row, column), like)
             dots = dots + patch * load_clipped(vector, (column,), one)

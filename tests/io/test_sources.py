@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import fastfeat as ff
+from fastfeat.io._scan import open_source
 from tests import oracles
 
 X = np.random.default_rng(0).integers(0, 100, (150, 4)).astype(float)
@@ -168,3 +169,15 @@ def test_a_cell_that_is_stored_twice_as_true_is_one(width):
     assert_array_equal(ff.MaxAbsScaler().fit(words).max_abs_[:2], [1, 1])
     assert_allclose(ff.PCA(1).fit(words).mean_[:2], [0.5, 0.5])
     assert words.nnz == 3
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_a_large_pandas_frame_is_viewed_only_if_it_is_one_matrix(random, apart):
+    X = random.random((150_000, 8))
+    frame = (
+        pd.concat([pd.DataFrame(half) for half in np.hsplit(X, 2)], axis=1)
+        if apart
+        else pd.DataFrame(X, copy=False)
+    )
+    assert open_source(frame).copies == apart
+    np.testing.assert_array_equal(ff.VarianceThreshold().fit_transform(frame), X)

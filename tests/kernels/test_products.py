@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 import fastfeat as ff
+from fastfeat.exceptions import NotFiniteError
 from fastfeat.linalg._affine import Affine
 from fastfeat.linalg._centre import Centre
 from fastfeat.linalg._column_map import Take
@@ -46,6 +47,19 @@ def test_projection(block, width):
     Affine(axes, centre, bias)(block, out)
     expected = (block - centre.coarse - centre.fine) @ axes.T + bias
     np.testing.assert_allclose(out, expected, atol=30 * np.finfo(out.dtype).eps * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("dtype", "fdB")
+def test_few_rows_map_as_they_do_among_many(random, dtype):
+    block = (random.random((300, 400)) * 9 + (200 if dtype == "B" else 1e4)).astype(dtype)
+    centre = Centre(block[0].astype(float), random.random(400))
+    step, outs = Affine(random.normal(size=(90, 400)), centre, np.arange(90.0)), []
+    for rows in (block, block[:5]):
+        step(rows, out := np.empty((len(rows), 90), "f" if dtype == "f" else "d"))
+        outs.append(out[:5])
+    np.testing.assert_allclose(*outs, atol=3e3 * np.finfo(out.dtype).eps)
+    with pytest.raises(NotFiniteError):
+        step.apply(np.full((1, 400), np.inf))
 
 
 @pytest.mark.parametrize("order", "CF")
