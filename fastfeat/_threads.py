@@ -50,7 +50,7 @@ def map_ordered(
 
 
 def run_all(function: Callable[[Item], object], items: Iterable[Item]) -> None:
-    """Call `function`, on every item: in any order, with the least overhead, and without a hold on BLAS."""
+    """Call `function` on every item: in any order, with the least overhead, and without a hold on BLAS."""
     queue = list(items)
     threads = available_threads() if len(queue) > 1 else 1
     remaining = iter(queue)

@@ -38,10 +38,12 @@ def _fit_and_transform(X: NDArray[Any], y: NDArray[Any], *models: Any) -> None:
 
 def _decomposition(X: NDArray[Any], y: NDArray[Any]) -> None:
     ff.PCA(2).fit(X, sample_weight=np.ones(len(X)))._block_transform().apply(X)
+    ff.covariance(X)
+    many = np.resize(X, (len(X), 40)) + np.eye(len(X), 40, dtype=X.dtype)  # more than a slim projection takes
+    _fit_and_transform(many, y, ff.PCA(30), ff.SparseRandomProjection(30), ff.HadamardRandomProjection(30))
     for method in ("power", "krylov"):
         ff.linalg.top_eigenpairs(np.eye(2), 1, method)
     _fit_and_transform(X, y, ff.PCA(2), ff.LinearDiscriminantAnalysis(), ff.FastICA(max_iter=1))
-    _fit_and_transform(X, y, ff.SparseRandomProjection(8, density=0.1), ff.HadamardRandomProjection(2))
     _fit_and_transform(X, y, ff.MiniBatchDictionaryLearning(3, max_iter=1))
 
 

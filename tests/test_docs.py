@@ -3,6 +3,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+from matplotlib import pyplot
 
 import fastfeat as ff
 
@@ -17,6 +18,7 @@ PAGES = {
 def test_snippets_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(PAGES[page]), {"__name__": "snippet"})
+    pyplot.close("all")
 
 
 def test_the_reference_is_current_and_whole():

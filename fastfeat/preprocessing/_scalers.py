@@ -109,7 +109,8 @@ class StandardScaler(_ByMoments):
         self.mean_ = self._exact_mean.coarse.copy() if self.with_mean or self.with_std else None
         self.var_ = moments.variances if self.with_std else None
         self.scale_ = usable_spread(np.sqrt(moments.variances), coarse) if self.with_std else None
-        counts = counts.astype(np.int64) if (counts == counts.round()).all() else counts
+        if (counts == counts.round()).all() and counts.max() < 2**63:
+            counts = counts.astype(np.int64)
         self.n_samples_seen_ = counts[0] if np.ptp(counts) == 0 else counts
 
     def _block_transform(self) -> ColumnMap:

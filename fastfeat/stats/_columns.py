@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastfeat._buffers import aligned, round_up
 from fastfeat._passes import Weights, summarize, summarize_with_target
 from fastfeat.exceptions import NotFiniteError
+from fastfeat.io._arrays import is_sparse
 from fastfeat.io._source import FLOAT64, Block, Source, is_by_row
 from fastfeat.io._targets import as_quantity
 from fastfeat.linalg._centre import Centre
@@ -24,6 +25,7 @@ from fastfeat_kernels.column_moments import (
 )
 from fastfeat_kernels.target import VECTOR_BYTES
 
+_WEIGHT_RANGE = 1e4
 _NONE, _LANES = np.empty(0), VECTOR_BYTES // 8
 
 
@@ -69,6 +71,15 @@ class ColumnMoments:
 
     @classmethod
     def of_block(cls, block: Block, weights: Weights = None) -> "ColumnMoments":
+        if (
+            is_sparse(block)
+            and weights is not None
+            and weights.size
+            and weights.max() > _WEIGHT_RANGE * weights.min()
+        ):
+            # The weight of a column's zeros is found by subtraction, in which far lighter rows would vanish.
+            heavy = weights > np.sqrt(weights.max()) * np.sqrt(weights.min())
+            return cls.of_block(block[heavy], weights[heavy]) + cls.of_block(block[~heavy], weights[~heavy])
         return _moments_and_products(block, weights, _NONE)[0]
 
 

@@ -164,3 +164,11 @@ def test_an_inverse_refuses_reordered_columns(step):
 
 def test_a_huge_constant_among_gaps():
     assert ff.StandardScaler().fit([[np.nan], [1e160], [np.nan], [1e160], [np.nan]]).var_ == 0
+
+
+@pytest.mark.parametrize("heavy", [1e3, 1e12, 1e20, 1e200])
+def test_sparse_zeros_count_however_light_their_rows(heavy):
+    X, weights = np.array([[0.0, 1], [5, 0], [0, 0], [5, 3]]), [1, heavy, 2, heavy]
+    scaler = ff.StandardScaler(with_mean=False).fit(scipy.sparse.csr_array(X), sample_weight=weights)
+    share = 3 / (2 * heavy + 3)
+    np.testing.assert_allclose(scaler.var_[0], 25 * share * (1 - share), rtol=1e-10)
