@@ -31,9 +31,6 @@ class _PoolPlan(Plan):
         before, after = across.run(channels)
         origin = round_up(before, self.lanes)
         outside = np.r_[:before, after : columns.size]
-        pads = np.column_stack(
-            [outside + origin - before, np.where(columns < 0, -1, columns + origin)[outside]]
-        )
         level_size = round_up(origin + max(n_values, columns.size - before), step)
 
         taps, offset, gap, n_left, n_levels = [], origin - before, channels, across.size, 0
@@ -54,9 +51,12 @@ class _PoolPlan(Plan):
         self._row_counts = counts[0].astype(self.work_dtype)
         tall = down.size > _MAX_TAPS * down.stride
         geometry = down.size, down.stride, across.stride, channels, origin, level_size, n_levels
-        fixed = column_counts, op, np.array(fills, dtype), pads, np.array(taps), picks, geometry
         lines = LINES, odd_pitch((n_levels + 1) * level_size + 2 * step, dtype)
-        scans = (down.size + 1) * tall, odd_pitch(n_values + step, dtype)
+        copied = np.where(columns < 0, lines[1] - 1, columns + origin)[outside]
+        pads = np.column_stack([outside + origin - before, copied]).astype(np.uintp)  # no test for wrapping
+        fixed = column_counts, op, np.array(fills, dtype), pads, np.array(taps), picks, geometry
+        running = not op.sign and self.in_dtype.kind in "iu" and down.stride == 1 and fills[0] in range(256)
+        scans = (1 if running else down.size + 1) * tall, odd_pitch(n_values + step, dtype)
         self._launch = Launcher(pool, fixed, dtype, lines, scans)
         self.row_step = math.ceil(down.size / down.stride) * (4 if tall else 1)
         per_line = min(down.size, _MAX_TAPS * down.stride) + (RADIX + 1) * n_levels + len(taps)
@@ -82,11 +82,12 @@ class MeanPlan(_PoolPlan):
         long_sums = down.size > 64 or (self.in_dtype.itemsize == 2 and down.size * across.size > 256)
         self.work_dtype = FLOAT64 if long_sums else self.work_dtype  # float32 would drift
         # 16-bit sums are exact for small windows of bytes, and have twice the lanes.
-        small = self.in_dtype == UINT8 and self.work_dtype == FLOAT32 and down.size * across.size <= 257
-        sums = np.dtype(np.uint16) if small and fill in range(256) else self.work_dtype
+        of_bytes = self.in_dtype == UINT8 and self.work_dtype == FLOAT32 and fill in range(256)
+        area = down.size * across.size
+        sums = np.dtype(np.uint16) if of_bytes and area <= 257 else self.work_dtype
         op: Reduction = Sum()
-        # Multiplying is faster, and rounds to the same byte where no mean lies half-way between two.
-        if small and self.out_dtype.kind != "f" and fill in range(256) and all((c % 2).all() for c in counts):
+        # Multiplying is faster, and rounds to the same byte where no mean lies nearly half-way between two.
+        if of_bytes and area < 4096 and self.out_dtype.kind != "f" and all((c % 2).all() for c in counts):
             op, counts = ScaledSum(), [1 / count for count in counts]
         self._prepare(op, sums, [fill, fill * down.size], counts)
 
