@@ -11,6 +11,7 @@ from fastfeat.image._bank_plan import BankPlan
 from fastfeat.image._geometry import Axis, interleaved
 from fastfeat.image._pictures import Layout
 from fastfeat.image._plan import Launcher, Plan, odd_pitch
+from fastfeat.image._stencil_plan import stencil_or
 from fastfeat.io._source import FLOAT32, FLOAT64
 from fastfeat_kernels.image import direct, fourier
 
@@ -37,7 +38,7 @@ def cheapest_plan(
     if kernel.size > 2 * (down.size + across.size) and (factors := _factors(kernel, plain.work_dtype)):
         return DirectPlan(layout, down, across, dtype, factors[0][:, None], fill, factors[1])
     if kernel.size < _MIN_FOURIER_TAPS:
-        return plain
+        return stencil_or(plain, None, kernel)
     return min(plain, FourierPlan(plain, kernel, fill), key=lambda plan: plan.seconds)
 
 

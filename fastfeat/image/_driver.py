@@ -35,7 +35,6 @@ Planner = Callable[..., Plan]  # (layout, dtype, *options)
 Write = Callable[[NDArray[Any], NDArray[Any]], None]  # (line numbers, lines)
 
 _WAKE_SECONDS = 15e-6
-_INLINE_SECONDS = 4 * _WAKE_SECONDS
 _TASK_SECONDS, _LONGEST_TASK_SECONDS = 300e-6, 0.05
 _TASK_BYTES = 8 << 20
 _UNCHECKED_BYTES = 1 << 20
@@ -57,11 +56,11 @@ def slide(image: Any, channel_axis: int | None, dtype: Any, out: Any, planner: P
             image, lambda shape, stored: planner(Layout.of(shape, stored, channel_axis), dtype, *options), out
         )
     pictures: Any = image if type(image) is np.ndarray else open_pictures(image)
-    if dtype is None and isinstance(out, np.ndarray):
+    if out is not None and dtype is None and isinstance(out, np.ndarray):
         dtype = out.dtype
     key = planner, pictures.shape, pictures.dtype, channel_axis, dtype, *options
     try:
-        remembered = _plan(*key) if max(pictures.shape, default=0) <= _LONGEST_REMEMBERED else None
+        remembered = _plan(*key) if sum(pictures.shape) <= _LONGEST_REMEMBERED else None
     except TypeError:  # lists cannot be remembered
         remembered = None
     plan, bands = remembered or _plan.__wrapped__(*key)
@@ -71,12 +70,13 @@ def slide(image: Any, channel_axis: int | None, dtype: Any, out: Any, planner: P
         if len(bands) == 1:
             plan.run(source, plan.rows, target, 0)
         else:
-            run_all(
-                lambda b: plan.run(source[b.images], b.sources, target[b.images, :, b.rows], b.rows.start),
-                bands,
-            )
+            run_all(functools.partial(_run_band, plan, source, target), bands)
         return result
     return apply(plan, pictures, out)
+
+
+def _run_band(plan: Plan, source: NDArray[Any], target: NDArray[Any], band: _Band) -> None:
+    plan.run(source[band.images], band.sources, target[band.images, :, band.rows], band.rows.start)
 
 
 @functools.lru_cache(maxsize=32, typed=True)
@@ -192,14 +192,14 @@ def _bands(plan: Plan) -> list[_Band]:
         math.prod(plan.in_shape) * max(plan.in_dtype.itemsize, plan.layout.dtype.itemsize) + plan.n_bytes
     )
     wanted = max(n_bytes / min(_TASK_BYTES, memory_limit() / 8), plan.seconds / _LONGEST_TASK_SECONDS, 1)
-    if plan.seconds >= _INLINE_SECONDS:
+    if plan.seconds >= plan.inline_seconds:
         wanted = round_up(math.ceil(max(wanted, min(plan.seconds / _TASK_SECONDS, 16))), 2)
     per_piece = max(1, math.ceil(n_images / wanted))
     band = n_rows
     if 0 < n_images < wanted:
         share = 1 / math.ceil(wanted / n_images)
         if wanted == 2 and plan.row_step < n_rows / 8:  # the caller's half is longer, as a helper starts late
-            share += _WAKE_SECONDS / max(plan.seconds, _INLINE_SECONDS)
+            share += _WAKE_SECONDS / max(plan.seconds, plan.inline_seconds)
         band = round_up(math.ceil(n_rows * share), plan.row_step)
     cuts = [slice(top, min(top + band, n_rows)) for top in range(0, n_rows, band)]
     stride, extent = plan.down.stride, plan.down.extent

@@ -13,9 +13,12 @@ from fastfeat.image._geometry import Axis, pair
 from fastfeat.image._pictures import Layout
 from fastfeat.image._plan import Plan
 from fastfeat.image._pool_plans import MeanPlan
+from fastfeat.image._stencil_plan import stencil_or
+from fastfeat_kernels.reductions import Sum
 
 _LAPLACE = np.array([[0, 1, 0], [1, -4, 1], [0, 1, 0]])
 _SOBEL = np.outer([1, 2, 1], [-1, 0, 1])
+_FROZEN_LAPLACE = freeze(_LAPLACE)
 _FROZEN_SOBELS = {"x": freeze(_SOBEL), "y": freeze(_SOBEL.T)}
 
 
@@ -90,7 +93,7 @@ def box_blur(
 def _plan_box(layout: Layout, dtype: Any, size: Pair, boundary: str, fill_value: float) -> Plan:
     down, across = _axes(layout, pair(size, "size"), boundary)
     counts = [np.full(axis.n_windows, axis.size) for axis in (down, across)]
-    return MeanPlan(layout, down, across, dtype, counts, checked_fill(fill_value))
+    return stencil_or(MeanPlan(layout, down, across, dtype, counts, checked_fill(fill_value)), Sum)
 
 
 def _axes(layout: Layout, size: tuple[int, int], boundary: str) -> tuple[Axis, Axis]:
@@ -145,7 +148,7 @@ def laplace(
     array([[ 1., -2.,  1.]])
     """
     return slide(
-        image, channel_axis, dtype, out, plan_kernel, freeze(_LAPLACE), False, "same", boundary, fill_value
+        image, channel_axis, dtype, out, plan_kernel, _FROZEN_LAPLACE, False, "same", boundary, fill_value
     )
 
 

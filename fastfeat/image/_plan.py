@@ -24,6 +24,7 @@ class Plan:
 
     row_step = 1  # bands start at its multiples
     copies = False  # whether `run` wants only the rows of its band, in an array of their own
+    inline_seconds = 60e-6  # a shorter job does not repay waking a thread
     seconds: float  # a rough figure for the whole job on one core
 
     def __init__(
@@ -84,7 +85,7 @@ class Launcher:
             rest = (*self._fixed, *(aligned(shape, self._dtype) for shape in self._shapes))
         if self._entry_point is None:
             self._entry_point = self._kernel.specialise(*leading, *rest)
-        result = self._entry_point(*leading, *rest)
+        result = self._entry_point(*leading + rest)
         if self._n_bytes <= _KEPT_SCRATCH_BYTES:
             self._idle.append(rest)
         return result

@@ -11,6 +11,7 @@ from fastfeat.image._geometry import Axis, pair
 from fastfeat.image._pictures import Layout
 from fastfeat.image._plan import Plan
 from fastfeat.image._pool_plans import ExtremePlan, IndexPlan, MeanPlan, MeanSkippingNanPlan
+from fastfeat.image._stencil_plan import stencil_or
 from fastfeat_kernels.reductions import Max, MaxSkippingNan, Min, MinSkippingNan
 
 
@@ -124,7 +125,7 @@ def _axes(
 def _plan_extreme(layout: Layout, dtype: Any, largest: bool, skipna: bool, *geometry: Any) -> Plan:
     skipna = skipna and layout.dtype.kind == "f"
     op = (MaxSkippingNan if largest else MinSkippingNan) if skipna else (Max if largest else Min)
-    return ExtremePlan(layout, *_axes(layout, *geometry), dtype, op(), skipna)
+    return stencil_or(ExtremePlan(layout, *_axes(layout, *geometry), dtype, op(), skipna), op)
 
 
 def _plan_indices(layout: Layout, _dtype: Any, largest: bool, skipna: bool, *geometry: Any) -> Plan:

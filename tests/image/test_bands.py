@@ -18,6 +18,8 @@ OPERATIONS = {
     "strided": partial(image.correlate2d, kernel=KERNEL[:3, :3], stride=(5, 2), dilation=2),
     "gaussian": partial(image.gaussian_blur, sigma=2, dtype="i4"),
     "box": partial(image.box_blur, size=(31, 12)),
+    "stencil": image.sobel,
+    "halving stencil": partial(image.min_pool2d, size=2),
     "max": partial(image.max_pool2d, size=3, stride=2, padding=1),
     "mean": partial(image.avg_pool2d, size=(40, 3), stride=3, padding=(20, 1), skipna=True),
     "bank": partial(image.conv2d, kernels=KERNEL[:12, :3].reshape(4, 1, 3, 3), groups=2, padding=1, pool=2),

@@ -10,9 +10,10 @@ from scipy import ndimage, signal
 import fastfeat as ff
 from fastfeat import image
 from fastfeat.image._correlation_plans import DirectPlan, FourierPlan
-from fastfeat.image._driver import apply
+from fastfeat.image._driver import _plan, apply
 from fastfeat.image._geometry import Axis
 from fastfeat.image._pictures import Layout
+from fastfeat.image._stencil_plan import StencilPlan
 from tests import oracles
 
 BOUNDARIES = st.sampled_from(["reflect", "mirror", "nearest", "wrap", "constant"])
@@ -117,6 +118,56 @@ def test_box_blur(batch, size, boundary, fill):
     assert_rounds_to(
         image.box_blur(batch, size, boundary=boundary, fill_value=fill, channel_axis=-1), expected, 4
     )
+
+
+# Widths that take single lanes, single registers, whole and overlapping blocks; and more rows than a band.
+STENCIL_SHAPES = [(2, 5, 3, 1), (2, 70, 47, 1), (1, 9, 150, 1), (1, 9, 601, 1), (1, 9, 642, 1), (1, 9, 99, 3)]
+
+
+@pytest.fixture(params=STENCIL_SHAPES, ids=str)
+def for_stencil(request, random, monkeypatch):
+    """Return whole pixels, for which a stencil is chosen wherever it can serve, and must be."""
+    used = []
+    monkeypatch.setattr(StencilPlan, "estimate", lambda *_: used.append(True) or 0)
+    _plan.cache_clear()
+    yield random.integers(256, size=request.param)
+    _plan.cache_clear()
+    assert used
+
+
+@pytest.mark.parametrize("boundary", ["reflect", "mirror", "nearest", "wrap"])
+@pytest.mark.parametrize(("stored", "result"), ["BB", "Bf", "hf", "ff", "dd"])
+def test_stencil_filters(for_stencil, stored, result, boundary):
+    batch, kernel = for_stencil.astype(stored), random_kernel((3, 3))
+    options = {"boundary": boundary, "channel_axis": -1, "dtype": result}
+    cases = [(image.box_blur(batch, n, **options), np.full((n, n), n**-2.0)) for n in (3, 5, 7)]
+    for found, weights in [*cases, (image.correlate2d(batch, kernel, **options), kernel)]:
+        expected = ndimage.correlate(batch, weights[None, :, :, None], "d", boundary)
+        if result == "B":
+            assert_allclose(found, expected.clip(0, 255), rtol=0, atol=0.5002)
+        else:
+            assert_rounds_to(found, expected, np.abs(weights).sum())
+
+
+@pytest.mark.parametrize(("size", "stride"), [(2, 1), (2, 2), (3, 2)])
+@pytest.mark.parametrize("stored", "Bf")
+def test_stencil_extremes(for_stencil, stored, size, stride):
+    batch = for_stencil.astype(stored).transpose(0, 3, 1, 2)
+    if stored == "f":
+        batch[batch < 9] = np.nan
+    windows = np.lib.stride_tricks.sliding_window_view(batch, (size, size), (2, 3))[:, :, ::stride, ::stride]
+    assert_array_equal(image.max_pool2d(batch, size, stride), windows.max((4, 5)), strict=True)
+    assert_array_equal(image.min_pool2d(batch, size, stride, skipna=True), np.fmin.reduce(windows, (4, 5)))
+
+
+@pytest.mark.parametrize("size", [3, 5, 7, 15, 51, 63])
+def test_every_mean_of_bytes_is_rounded_exactly(size):
+    sums = np.arange(0, 255 * size**2 + 1) if size < 8 else np.arange(255).repeat(2) * size**2 + size**2 // 2
+    sums[1::2] += size > 7  # either side of each half
+    squares = (sums[:, None] + np.arange(size**2)) // size**2
+    picture = np.hstack(squares.reshape(-1, size, size)).astype("u1")
+    found = image.box_blur(picture, size, dtype="u1")[size // 2, size // 2 :: size]
+    assert_array_equal(found, np.rint(sums / size**2))
 
 
 @many
