@@ -96,3 +96,11 @@ def test_band_beyond_the_limit_is_refused(tmp_path):
     np.save(path := tmp_path / "x.npy", np.ones((2000, 2000), "u1"))
     with ff.config_context(memory_limit=1_000_000), pytest.raises(MemoryError, match="One band"):
         image.max_pool2d(path, 2000)
+
+
+def test_deep_bank_gives_the_same_bits_in_bands(random, tmp_path):
+    pictures, kernels = random.random((16, 301, 200), "f"), random.standard_normal((32, 16, 3, 3))
+    np.save(tmp_path / "in.npy", pictures)
+    with ff.config_context(memory_limit=6_000_000):
+        found = image.conv2d(tmp_path / "in.npy", kernels, padding=1, out=tmp_path / "out.npy")
+    assert_array_equal(found, image.conv2d(pictures, kernels, padding=1))

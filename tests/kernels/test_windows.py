@@ -228,3 +228,31 @@ def test_filter_bank(shape, size, stride, dilation, padding, planes, n_filters, 
     options = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups, "pool": pool}
     found = ff.image.conv2d(images, kernels, bias, activation="relu" if relu else None, **options)
     assert_rounds_to(found, np.maximum(pooled, 0) if relu else pooled, kernels[0].size)
+
+
+@given(
+    pairs(70, 99),
+    st.integers(1, 3),
+    st.integers(1, 2),
+    pairs(0, 2),
+    st.integers(1, 3),
+    st.sampled_from("Bfd"),
+)
+@settings(max_examples=40)
+def test_deep_bank_in_pairs_of_rows(shape, width, stride, padding, pool, stored):
+    random = np.random.default_rng(shape)
+    images = (random.random((2, 34, *shape)) * 255).astype(stored)
+    kernels, bias = random.standard_normal((66, 17, 3, width)), random.random(66)
+    expected = oracles.conv2d(images, kernels, bias, (1, stride), padding, (1, 1), 2)
+    windows = np.lib.stride_tricks.sliding_window_view(expected, (pool, pool), (2, 3))
+    found = image.conv2d(images, kernels, bias, stride=(1, stride), padding=padding, groups=2, pool=pool)
+    assert_rounds_to(found, windows[:, :, ::pool, ::pool].max((4, 5)), kernels[0].size)
+
+
+@pytest.mark.parametrize("row", [4, 5])
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -1e30])
+def test_bad_pixel_stays_in_its_windows_of_a_deep_bank(random, row, bad):
+    images, kernels = random.random((16, 51, 51), "f"), random.standard_normal((32, 16, 3, 3))
+    clean, reached = image.conv2d(images, kernels, padding=1), np.zeros((32, 51, 51), bool)
+    images[3, row, 7], reached[:, row - 1 : row + 2, 6:9] = bad, True
+    assert_array_equal(image.conv2d(images, kernels, padding=1) != clean, reached)
