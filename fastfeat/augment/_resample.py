@@ -18,7 +18,7 @@ from fastfeat.augment._elastic import Field, padded_width
 from fastfeat.image._geometry import Axis, interleaved
 from fastfeat.image._plan import converted, odd_pitch
 from fastfeat.io._source import FLOAT32, UINT8
-from fastfeat_kernels.augment.warp import Band, Fold, Folds, Frame, Scratch, warp_linear, warp_nearest
+from fastfeat_kernels.augment.warp import Band, Fold, Folds, Frame, Scratch, warper
 from fastfeat_kernels.target import LINE_BYTES
 
 _MAX_SIDE = 1 << 22  # positions are float32, and must hold half pixels
@@ -84,7 +84,7 @@ class Resampler:
         direct = target.dtype == self._stored and target.flags.c_contiguous
         result = target if direct else np.empty_like(pictures)
         lead, knots = (len(pictures), self._frame_shape[0]), self._field.knots(draws, samples)
-        kernel = warp_nearest if self._nearest else warp_linear
+        kernel = warper(self._nearest)
 
         def warp(band: Band) -> None:
             with self._scratches.borrow(self._new_scratch) as scratch:

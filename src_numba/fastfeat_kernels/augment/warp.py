@@ -5,6 +5,9 @@ into that frame, so no sample needs a test. Then, a strip of rows at a time, `_l
 result comes from, and the pixels are read from the list.
 """
 
+import functools
+from typing import Any
+
 import numpy as np
 
 from fastfeat_kernels.augment.sampling import addresses, floor, interpolate
@@ -127,69 +130,56 @@ def _blend(framed: Array, pitch: int, scratch: Scratch, like: Vector, channels: 
         store_clipped(out, (at * channels,), pixels)
 
 
-@kernel
-def warp_linear(
-    pictures: Array,
-    matrices: Array,
-    knots: Array,
-    frame: Frame,
-    folds: Folds,
-    spline: Spline,
-    scratch: Scratch,
-    channels: int,
-    strip: int,
-    band: Band,
-    out: Array,
-) -> None:
-    """Overwrite a band of `out` with bilinear samples of `pictures`, which have 1, 3 or 4 channels.
-
-    `pictures` is (images, planes, rows, values), and `out` has the last two axes flattened. Each 2 x 3 matrix
-    maps the (row, column, 1) of a result to its source. `knots` is (images, knot rows, 2, knot columns).
-    """
-    first, stop = band[2:]
-    framed, length, pitch = frame[0], pictures.shape[3], frame[4]
-    width = length // channels
-    for image in range(len(pictures)):
-        _fill_frame(pictures[image], frame, channels, band)
-        _spread_knots(knots, image, spline, scratch[1])
-        for top in range(first, stop, strip):
-            bottom = min(top + strip, stop)
-            _locate(matrices[image], folds, spline, scratch, top, bottom, width, (pitch, channels), False)
-            for plane in range(len(framed)):
-                result = out[image, plane, top * length : bottom * length]
-                if channels == 1:
-                    _blend(framed[plane], pitch, scratch, zeros(framed, 1, 1), 1, result)
-                elif channels == 3:
-                    _blend(framed[plane], pitch, scratch, zeros(framed, 3, 1), 3, result)
-                else:
-                    _blend(framed[plane], pitch, scratch, zeros(framed, 4, 1), 4, result)
+@subroutine
+def _copy(framed: Array, corners: Array, out: Array) -> None:
+    for at in range(len(out)):
+        out[at] = framed[np.uint32(corners[at])]  # unsigned, which spares a test for wrapping
 
 
-@kernel
-def warp_nearest(
-    pictures: Array,
-    matrices: Array,
-    knots: Array,
-    frame: Frame,
-    folds: Folds,
-    spline: Spline,
-    scratch: Scratch,
-    channels: int,
-    strip: int,
-    band: Band,
-    out: Array,
-) -> None:
-    """Like `warp_linear`, but copy the nearest pixel of pictures with one channel."""
-    first, stop = band[2:]
-    _, shifts, corners, _ = scratch
-    framed, width, pitch = frame[0], pictures.shape[3], frame[4]
-    for image in range(len(pictures)):
-        _fill_frame(pictures[image], frame, channels, band)
-        _spread_knots(knots, image, spline, shifts)
-        for top in range(first, stop, strip):
-            bottom = min(top + strip, stop)
-            _locate(matrices[image], folds, spline, scratch, top, bottom, width, (pitch, channels), True)
-            for plane in range(len(framed)):
-                source, result = framed[plane], out[image, plane, top * width : bottom * width]
-                for at in range(len(result)):
-                    result[at] = source[np.uint32(corners[at])]  # unsigned, which spares a test for wrapping
+@functools.cache
+def warper(nearest: bool) -> Any:
+    """Return the kernel that blends pixels of 1, 3 or 4 channels, or copies the `nearest` of one channel."""
+
+    def warp(
+        pictures: Array,
+        matrices: Array,
+        knots: Array,
+        frame: Frame,
+        folds: Folds,
+        spline: Spline,
+        scratch: Scratch,
+        channels: int,
+        strip: int,
+        band: Band,
+        out: Array,
+    ) -> None:
+        """Overwrite a band of `out` with samples of `pictures`.
+
+        `pictures` is (images, planes, rows, values), and `out` has the last two axes flattened. Each 2 x 3
+        matrix maps the (row, column, 1) of a result to its source. `knots` is (images, knot rows, 2, knot
+        columns).
+        """
+        first, stop = band[2:]
+        framed, length, pitch = frame[0], pictures.shape[3], frame[4]
+        width = length // channels
+        for image in range(len(pictures)):
+            _fill_frame(pictures[image], frame, channels, band)
+            _spread_knots(knots, image, spline, scratch[1])
+            for top in range(first, stop, strip):
+                bottom = min(top + strip, stop)
+                _locate(
+                    matrices[image], folds, spline, scratch, top, bottom, width, (pitch, channels), nearest
+                )
+                for plane in range(len(framed)):
+                    result = out[image, plane, top * length : bottom * length]
+                    if nearest:
+                        _copy(framed[plane], scratch[2], result)
+                    elif channels == 1:
+                        _blend(framed[plane], pitch, scratch, zeros(framed, 1, 1), 1, result)
+                    elif channels == 3:
+                        _blend(framed[plane], pitch, scratch, zeros(framed, 3, 1), 3, result)
+                    else:
+                        _blend(framed[plane], pitch, scratch, zeros(framed, 4, 1), 4, result)
+
+    warp.__qualname__ = "nearest" if nearest else "linear"  # keeps their compiled code apart on disk
+    return kernel(warp)
