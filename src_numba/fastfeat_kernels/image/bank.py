@@ -151,8 +151,8 @@ def filter_bank(
     `phases` lists (row phase, index into `columns`), which holds one map for each column phase. `weights` is
     (groups, blocks, taps, filters of a block), with ROWS filters a block or one. `geometry` is the row
     stride, the pool size, the output rows of a band, the extra rows that a band reads, the size of its
-    plane in `flat`, and where the odd rows start in `sums` if rows are paired, or 0. `taps` has a row for each
-    product. `sums` holds one block's band.
+    plane in `flat`, and where the odd rows start in `sums` if rows are paired, or 0. `taps` has a row for
+    each product. `sums` holds one block's band.
     """
     stride, pool, band, halo, plane_size, odd = geometry
     together, all_phases = 2 if odd else 1, len(phases) * plane_size

@@ -61,7 +61,7 @@ def _pixels(_: Any, picture: Any, index: Any, stride: Any, like: VectorType) -> 
 
 @intrinsic(prefer_literal=True)
 def _mean(_: Any, total: VectorType, count: Any, stored: Any) -> Any:
-    """Divide by an odd constant below 64. 16-bit sums of bytes become the dtype `stored`: uint8 or float32."""
+    """Divide by an odd constant below 64. Whole sums of bytes become `stored`, which is uint8 or float32."""
     dtype, n = stored.dtype if total.dtype == types.uint16 else total.dtype, count.literal_value
     bits = n.bit_length() - 1  # of the quotient's fraction, which are enough to round it exactly
 
