@@ -13,8 +13,9 @@ from fastfeat_kernels.image.stencil import stencil
 from fastfeat_kernels.reductions import Reduction, Sum
 from fastfeat_kernels.target import VECTOR_BYTES
 
-_CACHED_BYTES = 8 << 20  # of pictures and result; beyond it, prefetching pays for its instructions
-_AHEAD_BYTES = 96 << 10
+# Of pictures and result, by stride. Beyond it, prefetching pays for its instructions.
+_CACHED_BYTES = {1: 12 << 20, 2: 1 << 20}
+_AHEAD_BYTES = 96 << 10  # of a prefetched band, unless reading its halo again would cost more
 _BAND_ROWS = 64
 
 
@@ -52,11 +53,10 @@ class StencilPlan(Plan):
         stop = min((across.before + across.length - across.extent + 1) // stride * channels, n_values)
         if stop - start < self.lanes:
             start = stop = 0
-        n_rows, ahead = _BAND_ROWS, 0
-        if math.prod(self.in_shape) * self.in_dtype.itemsize + self.n_bytes > _CACHED_BYTES:
-            fitting = _AHEAD_BYTES // (stride * self.in_shape[3] * self.in_dtype.itemsize)
-            n_rows = ahead = min(max(fitting, 4 * (size - 1)), _BAND_ROWS // 2)
-        geometry = start, stop, across.dilation * channels, n_rows, ahead
+        far = math.prod(self.in_shape) * self.in_dtype.itemsize + self.n_bytes > _CACHED_BYTES[stride]
+        fitting = _AHEAD_BYTES // (stride * self.in_shape[3] * self.in_dtype.itemsize)
+        n_rows = min(max(fitting, 2 * (size - 1)), _BAND_ROWS) if far else _BAND_ROWS
+        geometry = start, stop, across.dilation * channels, n_rows, far
         taps = np.empty((0, 0), partials) if weights is None else weights[::-1].astype(partials)
         fixed = interleaved(across.sources(), channels), taps, geometry
         self._launch = Launcher(stencil(reduction, size, stride), fixed, partials)

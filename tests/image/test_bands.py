@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
 
 import fastfeat as ff
 from fastfeat import image
@@ -104,3 +105,9 @@ def test_deep_bank_gives_the_same_bits_in_bands(random, tmp_path):
     with ff.config_context(memory_limit=6_000_000):
         found = image.conv2d(tmp_path / "in.npy", kernels, padding=1, out=tmp_path / "out.npy")
     assert_array_equal(found, image.conv2d(pictures, kernels, padding=1))
+
+
+def test_stencils_beyond_the_cache(random):
+    picture = random.random((1500, 1203), "f")
+    assert_allclose(image.sobel(picture), ndimage.sobel(picture), atol=2e-6)
+    assert_array_equal(image.max_pool2d(picture, 3, 2), ndimage.maximum_filter(picture, 3)[1:-1:2, 1:-1:2])

@@ -30,8 +30,8 @@ from fastfeat_kernels.vector import (
 WIDTH = 4 if VECTOR_BYTES == 64 else 2
 
 # The values of a result row that vectors can fill, as a start and a stop; the values from one tap to the
-# next; the result rows of a band; and how many of them ahead to prefetch, or 0.
-Geometry = tuple[int, int, int, int, int]
+# next; the result rows of a band; and whether to prefetch.
+Geometry = tuple[int, int, int, int, bool]
 
 
 @intrinsic
@@ -95,7 +95,7 @@ def stencil(reduction: Reduction | None, size: int, stride: int) -> Any:
     @subroutine
     def walk(band: Any, x: int, partials: Vector) -> None:
         """Fill a band from value `x` on. Each row of `partials` is a window, and the first is due next."""
-        picture, rows, out, columns, weights, spacing, ahead = band
+        picture, rows, out, columns, weights, spacing, far = band
         like, first = one_row(partials), columns[x * stride]
         inside = lanes(like) > 1
         for i in range(rows.size):
@@ -115,12 +115,14 @@ def stencil(reduction: Reduction | None, size: int, stride: int) -> Any:
                     repeated = push(repeated, across)
                 partials = push(combine(op, partials, repeated), across)
             y, rest = divmod(i + 1 - size, stride)
-            if inside and ahead:
-                for part in range(stride):
-                    prefetch_like(picture, (row + ahead * stride, first + part * lanes(like)), like)
             if y >= 0 and not rest:
-                if inside and ahead:
-                    prefetch_like(out, (y + ahead, x), like)
+                if inside and far:  # the next band, in the order of its memory, which serves it faster
+                    reached = x * len(out) + y * lanes(like)
+                    prefetch_like(out, (len(out), reached), like)
+                    for part in range(stride * stride):
+                        prefetch_like(
+                            picture, (rows[-1] + 1, reached * stride * stride + part * lanes(like)), like
+                        )
                 if averaged:
                     store(out, (y, x), _mean(_first_row(partials), area, out.dtype))
                 else:
@@ -130,13 +132,13 @@ def stencil(reduction: Reduction | None, size: int, stride: int) -> Any:
         pictures: Strided, rows: Array, out: Strided, columns: Array, weights: Array, geometry: Geometry
     ) -> None:
         """No map may hold a -1. `weights` are upside down; even if empty, they set the working dtype."""
-        start, stop, spacing, n_rows, ahead = geometry
+        start, stop, spacing, n_rows, far = geometry
         wide, narrow = zeros(weights, size, WIDTH), zeros(weights, size, 1)
         for image in range(len(out)):
             for top in range(0, out.shape[2], n_rows):
                 result = out[image, 0, top : top + n_rows]
                 sources = rows[top * stride : (top + len(result) - 1) * stride + size]
-                band, x = (pictures[image, 0], sources, result, columns, weights, spacing, ahead), 0
+                band, x = (pictures[image, 0], sources, result, columns, weights, spacing, far), 0
                 while x < out.shape[3]:
                     if not start <= x < stop:
                         walk(band, x, _one_lane(narrow))
