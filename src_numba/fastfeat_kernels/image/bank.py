@@ -31,7 +31,8 @@ from fastfeat_kernels.vector import (
     zeros,
 )
 
-_CHAIN = 48  # products summed before they join the total, which keeps rounding from piling up
+# Products summed before they join the total, which keeps rounding from piling up. Paired rows round more.
+_CHAIN, _PAIRED_CHAIN = 144, 48
 SINGLE_WIDTH = 8  # vectors at a time, where filters are too few to fill the rows of a product
 
 
@@ -61,6 +62,7 @@ def _responses(
 ) -> None:
     """Meanwhile, fetch `ahead`: the planes to read next from a row on, and those to write from a row on."""
     sources, source_row, results, result_row, shrink = ahead
+    length = _PAIRED_CHAIN if odd else _CHAIN
     for position in range(0, n_positions, lanes(zero)):
         for part in range(len(taps)):
             if part % 2 == 0:  # paired rows cover twice the ground
@@ -70,9 +72,9 @@ def _responses(
                 for plane in range(len(results)):
                     prefetch_like(results, (plane, result_row, int(reached * shrink)), one_row(zero))
             total, first = zero, part * taps.shape[1]
-            for start in range(0, taps.shape[1], _CHAIN):
+            for start in range(0, taps.shape[1], length):
                 chain = zero
-                for tap in range(start, min(start + _CHAIN, taps.shape[1])):
+                for tap in range(start, min(start + length, taps.shape[1])):
                     chain = add_outer(chain, weights, (0, first + tap), flat, (position + taps[part, tap],))
                 total = total + chain
             # The four products add to the even rows as +, +, +, 0 and to the odd rows as +, -, 0, +.
