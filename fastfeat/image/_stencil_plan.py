@@ -57,8 +57,8 @@ class StencilPlan(Plan):
         fitting = _AHEAD_BYTES // (stride * self.in_shape[3] * self.in_dtype.itemsize)
         n_rows = min(max(fitting, 2 * (size - 1)), _BAND_ROWS) if far else _BAND_ROWS
         geometry = start, stop, across.dilation * channels, n_rows, far
-        taps = np.empty((0, 0), partials) if weights is None else weights[::-1].astype(partials)
-        fixed = interleaved(across.sources(), channels), taps, geometry
+        taps = () if weights is None else tuple(weights.ravel().tolist())
+        fixed = interleaved(across.sources(), channels), np.empty(0, partials), taps, geometry
         self._launch = Launcher(stencil(reduction, size, stride), fixed, partials)
         n_walks = math.ceil((stop - start) / self.lanes) + n_values - (stop - start)
         self.seconds = self.estimate(1.5 * size * stride * n_walks * self.lanes / n_values)

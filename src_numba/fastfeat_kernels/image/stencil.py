@@ -18,11 +18,12 @@ from fastfeat_kernels.target import VECTOR_BYTES
 from fastfeat_kernels.vector import (
     Registers,
     Vector,
-    add_outer,
+    fma,
     lanes,
     one_row,
     prefetch_like,
     push,
+    splat,
     store,
     zeros,
 )
@@ -45,6 +46,11 @@ def _one_lane(_: Any, like: VectorType) -> Any:
 def _first_row(_: Any, vector: VectorType) -> Any:
     row = VectorType(vector.dtype, 1, vector.width, vector.lanes)
     return operation(row, (vector,), lambda _emit, registers: registers[: vector.width])
+
+
+@intrinsic
+def _repeated(_: Any, row: VectorType, like: VectorType) -> Any:
+    return operation(like, (row, like), lambda _emit, registers, _like: registers * like.rows)
 
 
 @intrinsic(prefer_literal=True)
@@ -104,16 +110,16 @@ def stencil(reduction: Reduction | None, size: int, stride: int) -> Any:
                 partials = push(partials, like)
             for j in range(size):
                 column = first + j * spacing if inside else columns[np.uintp(x * stride + j * spacing)]
+                pixels = _pixels(picture, (row, column), stride, like)
                 if weighted:
-                    partials = add_outer(partials, weights, (0, j), picture, (row, column))
+                    taps = partials
+                    for k in range(size):
+                        taps = push(taps, splat(weights[(size - 1 - k) * size + j], like))
+                    partials = fma(taps, _repeated(pixels, partials), partials)
                 else:
-                    pixels = _pixels(picture, (row, column), stride, like)
                     across = combine(op, across, pixels) if j else pixels
             if not weighted:
-                repeated = partials
-                for _ in range(size):
-                    repeated = push(repeated, across)
-                partials = push(combine(op, partials, repeated), across)
+                partials = push(combine(op, partials, _repeated(across, partials)), across)
             y, rest = divmod(i + 1 - size, stride)
             if y >= 0 and not rest:
                 if inside and far:  # the next band, in the order of its memory, which serves it faster
@@ -129,11 +135,17 @@ def stencil(reduction: Reduction | None, size: int, stride: int) -> Any:
                     store(out, (y, x), _first_row(partials))
 
     def slide(
-        pictures: Strided, rows: Array, out: Strided, columns: Array, weights: Array, geometry: Geometry
+        pictures: Strided,
+        rows: Array,
+        out: Strided,
+        columns: Array,
+        work: Array,
+        weights: tuple[float, ...],
+        geometry: Geometry,
     ) -> None:
-        """No map may hold a -1. `weights` are upside down; even if empty, they set the working dtype."""
+        """No map may hold a -1. `work` only sets a dtype. As a tuple, `weights` stay in registers."""
         start, stop, spacing, n_rows, far = geometry
-        wide, narrow = zeros(weights, size, WIDTH), zeros(weights, size, 1)
+        wide, narrow = zeros(work, size, WIDTH), zeros(work, size, 1)
         for image in range(len(out)):
             for top in range(0, out.shape[2], n_rows):
                 result = out[image, 0, top : top + n_rows]
