@@ -79,6 +79,7 @@ def _image(X: NDArray[Any], _y: NDArray[Any]) -> None:
             image.box_blur(picture, size, dtype=dtype)
     image.max_pool2d(picture, 2, return_indices=True)
     image.min_pool2d(picture, 2)
+    list(image.patches(X, 2))
 
 
 def _augment(X: NDArray[Any], _y: NDArray[Any]) -> None:

@@ -1,6 +1,7 @@
 """The plan for a filter bank, and for one kernel with a stride or a vertical dilation."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ class BankPlan(Plan):
         bias: NDArray[Any] | None = None,
         floor: float = -np.inf,
         pool: int = 1,
+        may_pair: bool = True,
     ) -> None:
         n_filters, n_planes = kernels.shape[:2]
         planes = (n_planes * groups, n_filters) if groups else None
@@ -44,7 +46,16 @@ class BankPlan(Plan):
         # Paired rows are laid out as four phases, of which the kernel reads two and derives all.
         deep = n_planes >= _PAIRED_PLANES and n_filters >= _PAIRED_FILTERS * (groups or 1)
         large = down.n_windows * across.n_windows >= _PAIRED_POSITIONS
-        paired = deep and large and (down.size, down.stride, down.dilation) == (3, 1, 1)
+        paired = may_pair and deep and large and (down.size, down.stride, down.dilation) == (3, 1, 1)
+        options: Any = {
+            "fill": fill,
+            "groups": groups,
+            "bias": bias,
+            "floor": floor,
+            "pool": pool,
+            "may_pair": False,
+        }
+        self._unpaired = paired and partial(BankPlan, layout, down, across, dtype, kernels, **options)
         row_shifts, row_phases, row_phase_of = _phases(down._replace(size=4, stride=4) if paired else down)
         column_shifts, column_phases, column_phase_of = _phases(across)
         n_columns = self.across.n_windows * pool + int(column_shifts[-1])
@@ -90,7 +101,9 @@ class BankPlan(Plan):
         self.row_step = band
 
     def run(self, pictures: NDArray[Any], rows: NDArray[Any], out: NDArray[Any], top: int) -> None:
-        self._launch(pictures, rows, out)
+        if self._launch(pictures, rows, out) and self._unpaired:  # infinity less itself would be NaN
+            self._unpaired().run(pictures, rows, plain := np.empty_like(out, order="C"), top)
+            np.copyto(out, plain, where=~(np.isfinite(out) & np.isfinite(plain)))
 
 
 def _pooled(axis: Axis, pool: int) -> Axis:

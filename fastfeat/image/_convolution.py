@@ -16,6 +16,8 @@ from fastfeat.image._plan import Plan
 Pair = int | tuple[int, int]
 Frozen = tuple[bytes, tuple[int, ...], np.dtype[Any]]
 
+_MOST_REMEMBERED = 1 << 12  # weights of a bank
+
 
 def correlate2d(
     image: Any,
@@ -133,13 +135,12 @@ def plan_kernel(
     stride: Pair = 1,
     dilation: Pair = 1,
 ) -> Plan:
-    content, shape, stored = frozen
-    kernel = _checked(np.ndarray(shape, stored, content), "kernel", 2).astype(np.float64)
+    kernel = _checked(_thawed(frozen), "kernel", 2).astype(np.float64)
     down, across = (
         Axis.for_filter(length, size, mode, boundary, step, gap, flipped)
         for length, size, step, gap in zip(
             (layout.height, layout.width),
-            shape,
+            kernel.shape,
             pair(stride, "stride"),
             pair(dilation, "dilation"),
             strict=True,
@@ -203,15 +204,28 @@ def conv2d(
     >>> ff.image.conv2d(np.ones((5, 1, 28, 28)), np.ones((8, 1, 3, 3)), activation="relu", pool=2).shape
     (5, 8, 13, 13)
     """
-    options = np.array(kernels), bias, stride, padding, dilation, groups, activation, pool  # never remembered
-    return slide(images, None, None, out, plan_bank, *options)
+    options = stride, padding, dilation, groups, activation, pool
+    return slide(images, None, None, out, plan_bank, as_key(kernels), as_key(bias), *options)
+
+
+def as_key(values: Any) -> Frozen | NDArray[Any] | None:
+    """Freeze a small array of numbers. Any other is copied, and its plan is not remembered."""
+    if values is None:
+        return None
+    values = np.array(values, subok=True)
+    small = type(values) is np.ndarray and values.size <= _MOST_REMEMBERED and not values.dtype.hasobject
+    return freeze(values) if small else values
+
+
+def _thawed(values: Any) -> Any:
+    return np.ndarray(values[1], values[2], values[0]) if isinstance(values, tuple) else values
 
 
 def plan_bank(
     layout: Layout,
     dtype: Any,
-    kernels: ArrayLike,
-    bias: ArrayLike | None,
+    kernels: Any,
+    bias: Any,
     stride: Pair,
     padding: Pair | str,
     dilation: Pair,
@@ -219,7 +233,7 @@ def plan_bank(
     activation: str | None,
     pool: int | None,
 ) -> Plan:
-    kernels = _checked(kernels, "kernels", 4)
+    kernels = _checked(_thawed(kernels), "kernels", 4)
     if not (isinstance(groups, Integral) and groups >= 1 and len(kernels) % groups == 0):
         raise ValueError(
             f"groups must be a positive integer that divides the {len(kernels)} filters; got {groups!r}."
@@ -229,7 +243,7 @@ def plan_bank(
             f"images must be (..., {groups * kernels.shape[1]}, height, width) for kernels of shape "
             f"{kernels.shape} and {groups=}; got {(*layout.lead, layout.height, layout.width)}."
         )
-    if bias is not None and len(bias := _checked(bias, "bias", 1)) != len(kernels):
+    if bias is not None and len(bias := _checked(_thawed(bias), "bias", 1)) != len(kernels):
         raise ValueError(f"bias must have one value for each of the {len(kernels)} filters; got {len(bias)}.")
     if activation not in (None, "relu"):
         raise ValueError(f"activation must be None or 'relu'; got {activation!r}.")

@@ -58,12 +58,7 @@ def slide(image: Any, channel_axis: int | None, dtype: Any, out: Any, planner: P
     pictures: Any = image if type(image) is np.ndarray else open_pictures(image)
     if out is not None and dtype is None and isinstance(out, np.ndarray):
         dtype = out.dtype
-    key = planner, pictures.shape, pictures.dtype, channel_axis, dtype, *options
-    try:
-        remembered = _plan(*key) if sum(pictures.shape) <= _LONGEST_REMEMBERED else None
-    except TypeError:  # lists cannot be remembered
-        remembered = None
-    plan, bands = remembered or _plan.__wrapped__(*key)
+    plan, bands = planned(planner, pictures.shape, pictures.dtype, channel_axis, dtype, *options)
     if bands and out is None and (whole := _whole(plan, pictures)) is not None:
         result = _new_result(plan) if plan.n_bytes > _UNCHECKED_BYTES else np.empty(plan.shape, plan.dtype)
         source, target = whole.reshape(plan.in_shape), result.reshape(plan.out_shape)
@@ -73,6 +68,16 @@ def slide(image: Any, channel_axis: int | None, dtype: Any, out: Any, planner: P
             run_all(functools.partial(_run_band, plan, source, target), bands)
         return result
     return apply(plan, pictures, out)
+
+
+def planned(planner: Planner, shape: tuple[int, ...], *rest: Any) -> tuple[Plan, list[_Band]]:
+    """Return `_plan`, from memory where that can be."""
+    try:
+        if sum(shape) <= _LONGEST_REMEMBERED:
+            return _plan(planner, shape, *rest)
+    except TypeError:  # lists and arrays cannot be remembered
+        pass
+    return _plan.__wrapped__(planner, shape, *rest)
 
 
 def _run_band(plan: Plan, source: NDArray[Any], target: NDArray[Any], band: _Band) -> None:
@@ -177,7 +182,8 @@ def _fill(plan: Plan, pictures: Pictures, out_view: NDArray[Any] | None, write: 
 def _copy_band(
     plan: Plan, pictures: Pictures, images: slice, rows: NDArray[Any]
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    needed = np.unique(rows[rows >= 0])
+    needed = np.sort(rows[rows >= 0])
+    needed = needed[np.diff(needed, prepend=-1) > 0]  # np.unique hashes, and takes ten times as long
     lines = read_lines(pictures, 1 + len(plan.layout.colour), line_numbers(plan.in_shape, images, needed))
     shape = images.stop - images.start, plan.in_shape[1], len(needed), plan.in_shape[3]
     return np.ascontiguousarray(lines, plan.in_dtype).reshape(shape), np.where(

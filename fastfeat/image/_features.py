@@ -18,10 +18,10 @@ from fastfeat.decomposition._by_covariance import from_scatter
 from fastfeat.decomposition._spectrum import Problem, Request
 from fastfeat.exceptions import NotFiniteError
 from fastfeat.image import _banks
-from fastfeat.image._convolution import plan_bank
-from fastfeat.image._driver import apply
+from fastfeat.image._convolution import as_key, plan_bank
+from fastfeat.image._driver import apply, planned
 from fastfeat.image._patches import PatchTable
-from fastfeat.image._pictures import Layout, image_shape_of
+from fastfeat.image._pictures import image_shape_of
 from fastfeat.image._plan import Plan
 from fastfeat.io._source import Block, Source, Wanted, dense
 from fastfeat.stats._scatter import Scatter
@@ -168,12 +168,9 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, Transformer):
         return np.moveaxis(axes.reshape(-1, self.size, self.size, n_channels), -1, 1), -axes @ moments.mean
 
     def _plan(self, images: NDArray[Any], dtype: Any) -> Plan:
-        groups, layout = (
-            images.shape[1] // self.kernels_.shape[1],
-            Layout.of(images.shape, images.dtype, None),
-        )
+        weights, groups = map(as_key, (self.kernels_, self.bias_)), images.shape[1] // self.kernels_.shape[1]
         options = self.stride, self.padding, 1, groups, self.activation, self.pool
-        return plan_bank(layout, dtype, self.kernels_, self.bias_, *options)
+        return planned(plan_bank, images.shape, images.dtype, None, dtype, *weights, *options)[0]
 
     def _block_transform(self) -> "_Responses":
         return _Responses(copy.copy(self))  # a lazy result outlives a refit

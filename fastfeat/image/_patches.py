@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from fastfeat.image._geometry import Axis, pair
@@ -12,6 +11,7 @@ from fastfeat.image._pictures import Layout, open_pictures, origin_of, read_line
 from fastfeat.io._arrays import as_block
 from fastfeat.io._scan import Scan, scan
 from fastfeat.io._source import ALL, Block, Table
+from fastfeat_kernels.image.patches import cut_patches
 
 
 def patches(
@@ -62,17 +62,16 @@ class PatchTable(Table):
     def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
         wanted, per_strip = range(self.n_rows)[rows], self._across.n_windows
         first, skipped = divmod(wanted.start, per_strip)
-        strips = self._strips(np.arange(first, -(-wanted.stop // per_strip)))
-        windows = sliding_window_view(strips, self._size[1] * self._layout.channels, axis=2)
-        windows = windows[:, :, :: self._across.stride * self._layout.channels].swapaxes(1, 2)
-        chosen = windows[np.divmod(np.arange(skipped, skipped + len(wanted)), per_strip)]
-        return as_block(chosen.reshape(-1, self.columns.width)[:, columns], self.dtype)
+        lines, strips = self._strips(np.arange(first, -(-wanted.stop // per_strip)))
+        (height, width), channels = self._size, self._layout.channels
+        out = np.empty((len(wanted), height, width * channels), lines.dtype)
+        cut_patches(lines, strips, per_strip, self._across.stride * channels, skipped, out)
+        return out.reshape(-1, self.columns.width)[:, columns]
 
-    def _strips(self, numbers: NDArray[Any]) -> NDArray[Any]:
-        """Return the rows of pixels under each row of patches, as (strips, height, values)."""
+    def _strips(self, numbers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return some lines of pixels, and which of them lie under each row of patches."""
         images, tops = np.divmod(numbers, self._down.n_windows)
         lines = (images * self._layout.height + tops * self._down.stride)[:, None] + np.arange(self._size[0])
         needed, order = np.unique(lines, return_inverse=True)
-        return read_lines(self._pictures, 1 + len(self._layout.colour), needed).reshape(len(needed), -1)[
-            order
-        ]
+        pixels = read_lines(self._pictures, 1 + len(self._layout.colour), needed).reshape(len(needed), -1)
+        return np.ascontiguousarray(as_block(pixels, self.dtype)), order.reshape(lines.shape)

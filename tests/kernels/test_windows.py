@@ -255,4 +255,7 @@ def test_bad_pixel_stays_in_its_windows_of_a_deep_bank(random, row, bad):
     images, kernels = random.random((16, 51, 51), "f"), random.standard_normal((32, 16, 3, 3))
     clean, reached = image.conv2d(images, kernels, padding=1), np.zeros((32, 51, 51), bool)
     images[3, row, 7], reached[:, row - 1 : row + 2, 6:9] = bad, True
-    assert_array_equal(image.conv2d(images, kernels, padding=1) != clean, reached)
+    found = image.conv2d(images, kernels, padding=1)
+    assert_array_equal(found != clean, reached)
+    if not np.isfinite(bad):
+        assert_array_equal(found[:, row - 1 : row + 2, 6:9], bad * kernels[:, 3, ::-1, ::-1])

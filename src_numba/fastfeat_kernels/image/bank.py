@@ -10,6 +10,8 @@ differences of rows, then give two rows of results that would take six.
 
 from typing import Any
 
+from numpy import float32
+
 from fastfeat_kernels.image.padding import Run, read_row
 from fastfeat_kernels.jit import Array, Strided, kernel, subroutine
 from fastfeat_kernels.microkernel import ROWS, WIDTH
@@ -34,6 +36,14 @@ from fastfeat_kernels.vector import (
 # Products summed before they join the total, which keeps rounding from piling up. Paired rows round more.
 _CHAIN, _PAIRED_CHAIN = 144, 48
 SINGLE_WIDTH = 8  # vectors at a time, where filters are too few to fill the rows of a product
+
+
+@subroutine
+def _any_extreme(values: Array) -> bool:
+    found = False
+    for i in range(len(values)):
+        found |= abs(values[i]) > float32(1e30)
+    return found
 
 
 @subroutine
@@ -147,8 +157,8 @@ def filter_bank(
     geometry: tuple[int, int, int, int, int, int],
     flat: Array,
     sums: Array,
-) -> None:
-    """Write every filter's pooled response, raised to at least `floor`.
+) -> bool:
+    """Write every filter's pooled response, raised to at least `floor`. Return whether paired rows were extreme.
 
     `phases` lists (row phase, index into `columns`), which holds one map for each column phase. `weights` is
     (groups, blocks, taps, filters of a block), with ROWS filters a block or one. `geometry` is the row
@@ -160,6 +170,7 @@ def filter_bank(
     together, all_phases = 2 if odd else 1, len(phases) * plane_size
     n_groups, n_blocks, _, block_size = weights.shape
     n_planes, n_filters, pitch = pictures.shape[1] // n_groups, out.shape[1] // n_groups, columns.shape[1]
+    extreme = False
     for image in range(len(out)):
         for top in range(0, out.shape[2], band):
             n_rows = min(band, out.shape[2] - top)
@@ -176,6 +187,7 @@ def filter_bank(
                             # The last rows of a late phase lie past every window, and past `rows`.
                             at = min((top * pool + y * together) * stride + phases[phase, 0], rows.size - 1)
                             read_row(picture, rows[at], mapped, run, 0, pitch, fill, lines[y * pitch :])
+                        extreme |= odd != 0 and _any_extreme(lines[: (n_lines + halo) * pitch])
                     if odd:
                         _pair_rows(flat, origin, all_phases // 2, pitch)
                 for block in range(n_blocks):
@@ -192,3 +204,4 @@ def filter_bank(
                         _responses(flat, taps, left, n_positions, sums, odd, ahead, zeros(flat, ROWS, WIDTH))
                     for i in range(len(results)):
                         _finish(sums[i], pitch, odd, bias[first + i], floor, pool, results[i], top, n_rows)
+    return extreme
