@@ -158,11 +158,11 @@ def open_source(data: Any, wanted: Wanted = NUMBERS) -> Source:
     )  # asking would read it
     if fresh_stream or wanted.records == (source.schema is not None):
         return source
-    from fastfeat.io import _arrow
+    from fastfeat.io import _arrow, _records
 
     if wanted.either and not (wanted.records or _arrow.all_numbers(source.schema)):
         return source
-    return _arrow.as_records(source) if wanted.records else _arrow.as_numbers(source)
+    return _records.as_records(source) if wanted.records else _records.as_numbers(source)
 
 
 def _open(data: Any, wanted: Wanted, text_options: dict[str, Any]) -> Source:
@@ -196,7 +196,8 @@ def _tables_of(wanted: Wanted, text_options: dict[str, Any], chunk: Any) -> Iter
         if source.schema is None and not source.side:
             table = table_of(part.load())
         else:
-            from fastfeat.io._arrow import ArrowTable, default_names, from_block
+            from fastfeat.io._arrow import default_names, from_block
+            from fastfeat.io._records import ArrowTable
 
             block = part.load() if source.schema else from_block(default_names(source.columns), part.load())
             table = ArrowTable(
@@ -260,7 +261,7 @@ def _open_table(data: Any, wanted: Wanted) -> Table:
     if not stored and (
         wanted.records or wanted.side or (wanted.either and not _frames().is_all_numbers(data))
     ):
-        from fastfeat.io._arrow import open_in_memory
+        from fastfeat.io._records import open_in_memory
 
         return open_in_memory(data, wanted)
 

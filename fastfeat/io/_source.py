@@ -92,6 +92,7 @@ class Wanted(NamedTuple):
     text_dates: bool = False  # dates in a text file stay text, for a step that reads them by its own rules
     sparse: bool = False  # sparse data stays sparse, however full
     flatten: bool = False  # a row may have any shape
+    ignored: Sequence[int | str] = ()  # features that are never looked at, and so may be opened as nulls
 
     def positions(self, found: Columns, hidden: Collection[str] = (), by_name: bool = False) -> list[int]:
         """Return the features. `hidden` columns need asking for; `by_name` picks those that were fitted."""

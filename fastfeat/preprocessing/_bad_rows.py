@@ -24,12 +24,12 @@ def some_columns(source: Source, mask: NDArray[Any], as_numbers: bool) -> Source
     """Return some columns of a source of records. A source of numbers is returned whole."""
     if source.schema is None:
         return source
-    from fastfeat.io import _arrow
+    from fastfeat.io import _arrow, _records
 
     schema = _arrow.pa.schema([field for field, chosen in zip(source.schema, mask, strict=True) if chosen])
     like = Blocks(Columns(len(schema), tuple(schema.names)), source.dtype, schema)
     chosen = source.mapped(partial(_select, np.flatnonzero(mask).tolist()), like)
-    return _arrow.as_numbers(chosen) if as_numbers else chosen
+    return _records.as_numbers(chosen) if as_numbers else chosen
 
 
 def _select(positions: list[int], table: Any) -> Any:

@@ -15,7 +15,8 @@ from fastfeat._config import require_memory
 from fastfeat._passes import transform_rows
 from fastfeat._results import BlockMap, in_container, output_container
 from fastfeat.exceptions import RefusedCellError
-from fastfeat.io._arrow import to_column, unconverted
+from fastfeat.io._arrow import to_column
+from fastfeat.io._records import unconverted
 from fastfeat.io._scan import unwrapped
 from fastfeat.io._source import FLOAT32, FLOAT64, Block, Blocks, Columns, Source
 from fastfeat.preprocessing._encoder import UNKNOWN_RULE, Coding, Encoder, LookUp, coded

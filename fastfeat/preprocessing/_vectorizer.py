@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from fastfeat.exceptions import warn
-from fastfeat.io._arrow import Ignoring, default_names
+from fastfeat.io._arrow import default_names
 from fastfeat.io._source import Columns, Wanted
 from fastfeat.preprocessing._by_column import ByColumn
 from fastfeat.preprocessing._date_features import USUAL_PARTS
@@ -82,12 +82,12 @@ class TableVectorizer(ByColumn):
         self.merge_spellings = merge_spellings
 
     def _wanted(self, fitted: bool) -> Wanted:
-        wanted = Ignoring(*super()._wanted(fitted))
+        ignored: list[int | str] = []
         if fitted:
-            wanted.ignored = [i for i, row in enumerate(self._report) if row[1:3] == ("drop", "override")]
+            ignored = [i for i, row in enumerate(self._report) if row[1:3] == ("drop", "override")]
         elif isinstance(self.overrides, dict):  # which has not been checked yet
-            wanted.ignored = [column for column, decision in self.overrides.items() if decision == "drop"]
-        return wanted
+            ignored = [column for column, decision in self.overrides.items() if decision == "drop"]
+        return super()._wanted(fitted)._replace(ignored=ignored)
 
     def _overridden(self, columns: Columns) -> dict[int, str]:
         overrides = self.overrides or {}

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat.io._arrow import Cells, bits, floats, is_date, is_number, is_text, pa, pc
+from fastfeat.io._arrow import floats, is_date, is_number, is_text, pa, pc
+from fastfeat.io._column_groups import ColumnGroup, bits
 from fastfeat.io._dates import Dates
 from fastfeat.io._typed import Times, flags_in, is_present, numbers_in, refuse
 from fastfeat.stats._levels import spelling_key
@@ -59,18 +60,18 @@ class Vocabulary:
         return positions
 
 
-def exact_codes(cells: Cells, categories: Sequence[NDArray[Any]]) -> list[NDArray[Any] | None]:
+def exact_codes(group: ColumnGroup, categories: Sequence[NDArray[Any]]) -> list[NDArray[Any] | None]:
     """Return each cell's position among its column's categories, or None for a column that needs a `Vocabulary`."""
     dtypes, keys = {known.dtype for known in categories}, None
-    if cells.texts is not None and dtypes == {np.dtype(object)}:
+    if group.texts is not None and dtypes == {np.dtype(object)}:
         with contextlib.suppress(pa.ArrowException):
             known = pa.array(np.concatenate(categories), from_pandas=True)
             if is_text(known.type):
-                keys = pc.index_in(known.cast(cells.texts.type), cells.texts).fill_null(UNKNOWN).to_numpy()
-    elif cells.texts is None and all(dtype.kind in "biuf" for dtype in dtypes):
+                keys = pc.index_in(known.cast(group.texts.type), group.texts).fill_null(UNKNOWN).to_numpy()
+    elif group.texts is None and all(dtype.kind in "biuf" for dtype in dtypes):
         known = np.concatenate(categories)
-        keys = known if dtypes == {cells.matrix.dtype} else _without_loss(known, cells.matrix.dtype)
-    return [None] * len(categories) if keys is None else cells.find(keys, list(map(len, categories)))
+        keys = known if dtypes == {group.matrix.dtype} else _without_loss(known, group.matrix.dtype)
+    return [None] * len(categories) if keys is None else group.find(keys, list(map(len, categories)))
 
 
 def _without_loss(numbers: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any] | None:

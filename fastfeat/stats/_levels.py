@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from fastfeat._passes import summarize
 from fastfeat.exceptions import NotFiniteError
 from fastfeat.io._arrays import is_sparse
-from fastfeat.io._arrow import Cells, alike_columns, factorized, pa, pc, unconverted, value_type
+from fastfeat.io._arrow import factorized, pa, pc, value_type
+from fastfeat.io._column_groups import ColumnGroup, column_groups
+from fastfeat.io._records import unconverted
 from fastfeat.io._source import Block, Source
 from fastfeat_kernels.codes import add_counts
 
@@ -169,26 +171,26 @@ def _levels_of_block(cap: int, labels: list[str], block: Block, _weights: Any) -
             raise NotFiniteError(missing_allowed=True)
         if is_sparse(block):
             return _levels_of_sparse(cap, labels, block)
-        block = Cells(block)
+        block = ColumnGroup(block)
     found: dict[int, Levels] = {}
-    for positions, cells in alike_columns(block):
+    for positions, group in column_groups(block):
         found.update(
-            zip(positions, _levels_of_cells(cap, [labels[i] for i in positions], cells), strict=True)
+            zip(positions, _levels_of_group(cap, [labels[i] for i in positions], group), strict=True)
         )
     return EachColumn(
         tuple(found.get(i) or Levels.of_column(block.column(i), cap, label) for i, label in enumerate(labels))
     )
 
 
-def _levels_of_cells(cap: int, labels: list[str], cells: Cells) -> Iterator[Levels]:
-    values, counts, starts = cells.distinct()
+def _levels_of_group(cap: int, labels: list[str], group: ColumnGroup) -> Iterator[Levels]:
+    values, counts, starts = group.distinct()
     if values.dtype.kind == "f" and np.signbit(values[values == 0]).any():
-        values, counts, starts = Cells(cells.matrix + 0).distinct()  # which turns -0 into 0
-    if cells.texts is None:
+        values, counts, starts = ColumnGroup(group.matrix + 0).distinct()  # which turns -0 into 0
+    if group.texts is None:
         present = values == values
     else:
-        present = cells.texts.is_valid().to_numpy(zero_copy_only=False)[values]
-        values = cells.texts.to_numpy(zero_copy_only=False)[values]
+        present = group.texts.is_valid().to_numpy(zero_copy_only=False)[values]
+        values = group.texts.to_numpy(zero_copy_only=False)[values]
     if not present.all():
         values, counts, starts = values[present], counts[present], np.append(0, present.cumsum())[starts]
     totals = np.append(0, counts.cumsum())[starts].tolist()
@@ -197,7 +199,7 @@ def _levels_of_cells(cap: int, labels: list[str], cells: Cells) -> Iterator[Leve
     ):
         # Copies, so that a column of few values does not keep those of the others alive.
         runs = ((values[start:stop].copy(), counts[start:stop].copy()),) if 0 < stop - start <= cap else ()
-        yield Levels(label, cap, after - before, cells.shape[0] - (after - before), runs)
+        yield Levels(label, cap, after - before, group.shape[0] - (after - before), runs)
 
 
 def _levels_of_sparse(cap: int, labels: list[str], block: Block) -> EachColumn:

@@ -248,9 +248,8 @@ def test_bytes_beside_text_stay_bytes():
     assert ff.OrdinalEncoder().fit([["a"]]).partial_fit([[b"a"]]).categories_[0].tolist() == [b"a"]
 
 
-def test_texts_that_share_a_hash_stay_apart(monkeypatch):
-    monkeypatch.setattr("fastfeat.io._arrow._HASH_BASE", 1)
-    rows = np.resize(["ab", "ba", "c"], (2000, 2))
+def test_texts_of_the_same_letters_stay_apart():
+    rows = np.resize(["ab", "ba", "a", "", "\u0161"], (2000, 2))
     assert_coded_like_the_oracle(rows, rows)
 
 

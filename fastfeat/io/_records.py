@@ -1,0 +1,118 @@
+"""Frames, arrays and Arrow tables as sources of records."""
+
+import copy
+from functools import cache, partial
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from fastfeat.io._arrays import ArrayTable
+from fastfeat.io._arrow import all_numbers, default_names, from_block, numeric_dtype, pa, to_block, to_column
+from fastfeat.io._column_groups import ColumnGroup, as_group
+from fastfeat.io._frames import pandas_names
+from fastfeat.io._source import ALL, COLUMN_RUN, FLOAT64, Block, Blocks, Columns, Source, Table, Wanted
+
+_COPIED_CELLS = 1 << 22  # of a frame, which may have to copy its columns to give one matrix
+
+
+def as_records(source: Source) -> Source:
+    names = default_names(source.columns)
+    schema = pa.schema(dict.fromkeys(names, pa.from_numpy_dtype(source.dtype)))
+    return source.mapped(partial(from_block, names), Blocks(source.columns, source.dtype, schema))
+
+
+def as_numbers(source: Source) -> Source:
+    dtype = numeric_dtype(source.schema)
+    return source.mapped(partial(to_block, dtype), Blocks(source.columns, dtype))
+
+
+def open_in_memory(data: Any, wanted: Wanted) -> Table:
+    """Open a frame, an array or a list of rows through Arrow."""
+    names: tuple[str, ...] | None
+    array = None
+    if nw.dependencies.is_pandas_dataframe(data):
+        names, width, items = pandas_names(data), data.shape[1], cache(lambda: list(data.items()))
+        column_at = lambda i: to_column(items()[i][1], items()[i][0])  # noqa: E731
+        dtype, *others = set(data.dtypes.tolist()) or [None]
+        if isinstance(dtype, np.dtype) and not others and (dtype.kind == "O" or data.size <= _COPIED_CELLS):
+            array = data.to_numpy()
+    elif nw.dependencies.is_into_dataframe(data):
+        whole = nw.from_native(data).to_arrow()
+        names, width, column_at = tuple(whole.column_names), whole.num_columns, whole.column
+    else:
+        array = np.asanyarray(data, None if hasattr(data, "dtype") else object)
+        Columns(array.shape[-1] if array.ndim else 0).positions(wanted.side)  # an array has no names
+        stand_in = np.broadcast_to(0j if array.dtype.kind == "c" else 0.0, array.shape)
+        names, width = None, ArrayTable(stand_in).columns.width  # which checks the shape
+        column_at = lambda i: to_column(array[:, i], i)  # noqa: E731
+    found = Columns(width, names)
+    labels, positions = default_names(found), wanted.positions(found)
+    as_it_is = not wanted.side and positions == list(range(width))
+    if as_it_is and (group := as_group(array)) and (wanted.records or group.texts is not None):
+        return _GroupRecords(group, names, array)
+    kept = [labels[i] for i in positions]
+
+    def feature_at(place: int) -> Any:
+        try:
+            return column_at(positions[place])
+        except TypeError:
+            chosen = Columns(len(kept), names and tuple(kept))
+            if place not in chosen.positions(wanted.ignored):
+                raise
+            return pa.nulls(len(data))
+
+    features = pa.table(list(map(feature_at, range(len(kept)))), kept)
+    side = pa.table(list(map(column_at, found.positions(wanted.side))), list(wanted.side))
+    records = wanted.records or (wanted.either and not all_numbers(features.schema))
+    return ArrowTable(features, side, records, named=names is not None)
+
+
+class ArrowTable(Table):
+    in_memory = column_major = True
+    min_block_rows = COLUMN_RUN
+
+    def __init__(self, features: Any, side: Any = None, records: bool = True, named: bool = True) -> None:
+        dtype = FLOAT64 if records else numeric_dtype(features.schema)
+        super().__init__(features.shape, dtype, tuple(features.column_names) if named else None)
+        self._features, self._side = features, side
+        self.schema, self.side = (
+            features.schema if records else None,
+            () if side is None else tuple(side.column_names),
+        )
+        self.copies = not records
+
+    def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
+        part = self._features[rows]
+        part = part if columns == ALL else part.select(range(self.columns.width)[columns])
+        return to_block(self.dtype, part) if self.schema is None else part
+
+    def read_side(self, rows: slice) -> Any:
+        return self._side[rows]
+
+
+class _GroupRecords(Table):
+    """A matrix in memory, converted a block at a time."""
+
+    in_memory = column_major = True
+    min_block_rows = COLUMN_RUN
+
+    def __init__(self, group: ColumnGroup, names: tuple[str, ...] | None, origin: Any) -> None:
+        super().__init__(group.shape, FLOAT64, names)
+        self._group, self.origin = group, origin
+        kind = pa.from_numpy_dtype(group.matrix.dtype) if group.texts is None else group.texts.type
+        self.schema, self.converts = pa.schema([(name, kind) for name in default_names(self.columns)]), True
+
+    def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
+        group = self._group._replace(matrix=self._group.matrix[rows, columns])
+        if not self.converts:
+            return group
+        return pa.table(list(map(group.column, range(group.shape[1]))), self.schema.names[columns])
+
+
+def unconverted(source: Source) -> Source:
+    """Return the same records, but with a `ColumnGroup` for each block that is cut from a plain matrix."""
+    if isinstance(source, _GroupRecords):
+        source = copy.copy(source)
+        source.converts = False
+    return source
