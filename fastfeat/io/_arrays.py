@@ -74,19 +74,23 @@ class SparseTable(Table):
     def row_bytes(self) -> int:
         return 16 * (self._matrix.nnz // max(self.n_rows, 1) + 1) if self.sparse else super().row_bytes
 
-    def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
+    def cut(self, rows: slice, columns: slice, dtype: np.dtype[Any]) -> Block:
+        """Return a copy of a part, as CSR that may store a cell twice."""
         matrix = self._matrix
         if matrix.format == "csr" and columns == ALL:  # SciPy's slicing takes ten times as long
             first, stop, _ = rows.indices(self.n_rows)
             starts = matrix.indptr[first : max(stop, first) + 1]
             stored = slice(starts[0], starts[-1])
-            arrays = matrix.data[stored].astype(FLOAT64), matrix.indices[stored].copy(), starts - starts[0]
+            arrays = matrix.data[stored].astype(dtype), matrix.indices[stored].copy(), starts - starts[0]
             shape = len(starts) - 1, self.columns.width
             block = with_stored(matrix, *arrays) if shape == matrix.shape else type(matrix)(arrays, shape)
             _require_well_formed(block)
-        else:
-            block = matrix[rows, columns].tocsr().astype(FLOAT64, copy=True)
-        if matrix.dtype == bool and not self._canonical:
+            return block
+        return matrix[rows, columns].tocsr().astype(dtype, copy=True)
+
+    def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
+        block = self.cut(rows, columns, FLOAT64)
+        if self._matrix.dtype == bool and not self._canonical:
             block.sum_duplicates()
             block.data.clip(max=1, out=block.data)  # True twice in one cell is True
         if not self.sparse:

@@ -138,7 +138,8 @@ def to_column(values: Any, name: Any) -> Any:
     mask = None
     if isinstance(values, np.ndarray):  # numbers are copied, since a stream may refill them
         mask = np.ma.getmask(values) if np.ma.is_masked(values) else None
-        values = np.array(values, values.dtype.newbyteorder("="), copy=values.dtype != object or None)
+        dtype = values.dtype if values.dtype.isnative else values.dtype.newbyteorder("=")
+        values = np.array(values, object if dtype.kind == "T" else dtype, copy=values.dtype != object or None)
     elif hasattr(getattr(values, "dtype", None), "fill_value"):  # sparse, in pandas
         values = values.to_numpy()
     objects = getattr(values, "dtype", None) == np.dtype(object)

@@ -80,6 +80,17 @@ class NpyFile:
         self.read_into([(0, values)])
         return values.reshape(self.shape, order="F" if self.column_major else "C")
 
+    def __getitem__(self, index: tuple[slice, slice]) -> NDArray[Any]:
+        """Read some adjacent rows and columns of a matrix."""
+        axes = [(range(length), part) for length, part in zip(self.shape, index, strict=True)]
+        (all_lines, lines), (whole_line, span) = axes[::-1] if self.column_major else axes
+        wanted_lines, wanted_span = all_lines[lines], whole_line[span]
+        values = np.empty((len(wanted_lines), len(wanted_span)), self.dtype)
+        positions = (line * len(whole_line) + wanted_span.start for line in wanted_lines)
+        pieces = values.reshape(1, -1) if wanted_span == whole_line else values
+        self.read_into(zip(positions, pieces, strict=False))
+        return values.T if self.column_major else values
+
     def row_major(self) -> Self | NDArray[Any]:
         """Return this file, or a map of it if its pictures' rows are not stored in one piece."""
         return np.load(self.path, mmap_mode="r") if self.column_major else self
@@ -96,14 +107,7 @@ class NpyTable(Table):
         return self.columns.width * max(self.dtype.itemsize, self._file.dtype.itemsize)
 
     def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
-        axes = [(range(self.n_rows), rows), (range(self.columns.width), columns)]
-        (all_lines, lines), (whole_line, span) = axes[::-1] if self._file.column_major else axes
-        wanted_lines, wanted_span = all_lines[lines], whole_line[span]
-        values = np.empty((len(wanted_lines), len(wanted_span)), self._file.dtype)
-        positions = (line * len(whole_line) + wanted_span.start for line in wanted_lines)
-        pieces = values.reshape(1, -1) if wanted_span == whole_line else values
-        self._file.read_into(zip(positions, pieces, strict=False))
-        return as_block(values.T if self._file.column_major else values, self.dtype)
+        return as_block(self._file[rows, columns], self.dtype)
 
 
 class NpyWriter:

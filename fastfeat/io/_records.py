@@ -7,10 +7,11 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from fastfeat.io._arrays import ArrayTable
+from fastfeat.io._arrays import ArrayTable, SparseTable, is_sparse
 from fastfeat.io._arrow import all_numbers, default_names, from_block, numeric_dtype, pa, to_block, to_column
 from fastfeat.io._column_groups import ColumnGroup, as_group
 from fastfeat.io._frames import pandas_names
+from fastfeat.io._npy import NpyFile
 from fastfeat.io._source import ALL, COLUMN_RUN, FLOAT64, Block, Blocks, Columns, Source, Table, Wanted
 
 _COPIED_CELLS = 1 << 22  # of a frame, which may have to copy its columns to give one matrix
@@ -43,14 +44,15 @@ def open_in_memory(data: Any, wanted: Wanted) -> Table:
     else:
         array = np.asanyarray(data, None if hasattr(data, "dtype") else object)
         Columns(array.shape[-1] if array.ndim else 0).positions(wanted.side)  # an array has no names
-        stand_in = np.broadcast_to(0j if array.dtype.kind == "c" else 0.0, array.shape)
-        names, width = None, ArrayTable(stand_in).columns.width  # which checks the shape
+        names, width = None, _columns_of(array).width
         column_at = lambda i: to_column(array[:, i], i)  # noqa: E731
     found = Columns(width, names)
     labels, positions = default_names(found), wanted.positions(found)
     as_it_is = not wanted.side and positions == list(range(width))
     if as_it_is and (group := as_group(array)) and (wanted.records or group.texts is not None):
-        return _GroupRecords(group, names, array)
+        matrix = MatrixRecords(group.matrix, Wanted(), names, group.texts)
+        matrix.origin = array
+        return matrix
     kept = [labels[i] for i in positions]
 
     def feature_at(place: int) -> Any:
@@ -91,28 +93,64 @@ class ArrowTable(Table):
         return self._side[rows]
 
 
-class _GroupRecords(Table):
-    """A matrix in memory, converted a block at a time."""
+class MatrixRecords(Table):
+    """A matrix, wherever it is stored, as records that keep its dtype. It is converted a block at a time.
 
-    in_memory = column_major = True
-    min_block_rows = COLUMN_RUN
+    With `texts`, it holds positions among them.
+    """
 
-    def __init__(self, group: ColumnGroup, names: tuple[str, ...] | None, origin: Any) -> None:
-        super().__init__(group.shape, FLOAT64, names)
-        self._group, self.origin = group, origin
-        kind = pa.from_numpy_dtype(group.matrix.dtype) if group.texts is None else group.texts.type
-        self.schema, self.converts = pa.schema([(name, kind) for name in default_names(self.columns)]), True
+    column_major = converts = True
+
+    def __init__(
+        self, matrix: Any, wanted: Wanted, names: tuple[str, ...] | None = None, texts: Any = None
+    ) -> None:
+        found = _columns_of(matrix)
+        self._positions = np.array(wanted.positions(found), np.intp)
+        super().__init__((matrix.shape[0], len(self._positions)), FLOAT64, names)
+        self._matrix, self._texts = matrix, texts
+        self._sparse = SparseTable(matrix) if is_sparse(matrix) else None
+        self.origin = matrix.path if isinstance(matrix, NpyFile) else matrix
+        self.in_memory = type(matrix) is np.ndarray or bool(self._sparse)
+        self.min_block_rows = max(COLUMN_RUN, (getattr(matrix, "chunks", None) or (1,))[0])
+        self._names = list(names or (f"x{i}" for i in self._positions.tolist()))
+        if matrix.dtype.kind in "OT":  # only its values show their type
+            self.schema = self.read(slice(COLUMN_RUN)).schema
+        else:
+            kind = to_column(np.empty(0, matrix.dtype), 0).type if texts is None else texts.type
+            self.schema = pa.schema([(name, kind) for name in self._names])
+
+    @property
+    def row_bytes(self) -> int:
+        return self._matrix.shape[1] * max(self._matrix.dtype.itemsize, FLOAT64.itemsize)
 
     def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
-        group = self._group._replace(matrix=self._group.matrix[rows, columns])
-        if not self.converts:
+        positions = self._positions[columns]
+        span = slice(int(positions.min()), int(positions.max()) + 1)
+        if self._sparse:
+            values = self._sparse.cut(rows, span, self._matrix.dtype).toarray()
+        else:
+            values = np.asanyarray(self._matrix[rows, span])
+        values = values.view(np.ndarray) if isinstance(values, np.memmap) else values
+        if (positions[1:] - positions[:-1] != 1).any():
+            values = values[:, positions - span.start]
+        group = as_group(values) if self._texts is None else ColumnGroup(values, self._texts)
+        if group and not self.converts:
             return group
-        return pa.table(list(map(group.column, range(group.shape[1]))), self.schema.names[columns])
+        converted = [
+            group.column(i) if group else to_column(values[:, i], position)
+            for i, position in enumerate(positions.tolist())
+        ]
+        return pa.table(converted, self._names[columns])
+
+
+def _columns_of(array: Any) -> Columns:
+    """Raise unless an array of any dtype has the shape of a table, and is not complex."""
+    return ArrayTable(np.broadcast_to(0j if array.dtype.kind == "c" else 0.0, tuple(array.shape))).columns
 
 
 def unconverted(source: Source) -> Source:
     """Return the same records, but with a `ColumnGroup` for each block that is cut from a plain matrix."""
-    if isinstance(source, _GroupRecords):
+    if isinstance(source, MatrixRecords):
         source = copy.copy(source)
         source.converts = False
     return source

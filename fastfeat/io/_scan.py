@@ -264,6 +264,14 @@ def _open_table(data: Any, wanted: Wanted) -> Table:
         from fastfeat.io._records import open_in_memory
 
         return open_in_memory(data, wanted)
+    if (
+        stored
+        and not isinstance(data, Table)
+        and (wanted.records or (wanted.either and data.dtype.kind not in "biufc"))
+    ):
+        from fastfeat.io._records import MatrixRecords
+
+        return MatrixRecords(data, wanted)
 
     if isinstance(data, Table):
         table = data
