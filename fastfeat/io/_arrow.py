@@ -9,6 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from fastfeat._threads import map_ordered
 from fastfeat.exceptions import needs_extra
 from fastfeat.io._frames import not_numbers
 from fastfeat.io._source import FLOAT32, FLOAT64, Block, Columns, dense
@@ -18,6 +19,8 @@ with needs_extra("tables"):
     import pyarrow.compute as pc
 
 __all__ = ["pa", "pc"]
+
+_JOINED = 1 << 15  # strings
 
 
 def is_number(kind: Any) -> bool:
@@ -144,6 +147,8 @@ def to_column(values: Any, name: Any) -> Any:
         values = values.to_numpy()
     objects = getattr(values, "dtype", None) == np.dtype(object)
     if objects and len(values) and isinstance(next(iter(values)), str):
+        if mask is None and len(values) >= _JOINED and (texts := _split_texts(np.asarray(values))):
+            return texts
         with contextlib.suppress(pa.ArrowException):  # inferring the type takes as long as converting
             return pa.array(values, pa.string(), from_pandas=True, mask=mask)
     try:
@@ -155,6 +160,19 @@ def to_column(values: Any, name: Any) -> Any:
     if getattr(column.type, "tz", None) and objects:
         return _with_own_offsets(column, values)
     return column
+
+
+def _split_texts(strings: NDArray[Any]) -> Any:
+    """Return None unless all are strings. Joining them holds the GIL half as long as Arrow's conversion."""
+
+    def convert(start: int) -> Any:
+        joined = "\0".join(strings[start : start + _JOINED].tolist())
+        return pc.split_pattern(pa.array([joined], pa.string()), "\0").values
+
+    with contextlib.suppress(TypeError, pa.ArrowException):
+        texts = pa.chunked_array(list(map_ordered(convert, range(0, len(strings), _JOINED))))
+        return texts if len(texts) == len(strings) else None  # or one holds the separator
+    return None
 
 
 def _with_own_offsets(column: Any, times: Any) -> Any:

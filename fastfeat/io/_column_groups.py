@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat.io._arrow import factorized, is_text, pa, plain
-from fastfeat.io._source import FLOAT32, FLOAT64
+from fastfeat.io._source import FLOAT32, FLOAT64, RECORD_RUN
 from fastfeat_kernels.codes import count_keys, find_keys
 
 _PROBED = 2048  # strings, to see whether they repeat
+_FEW_TEXTS = 1 << 16  # since every block goes through them all
 _SHORT_ROWS = 1024  # below this, a call for each column costs more than its cells
 _FLOATS = {pa.float32().id, pa.float64().id}
 _WHOLE = {pa.from_numpy_dtype(code).id for code in "?bhiqBHIQ"}
@@ -36,7 +37,8 @@ class ColumnGroup(NamedTuple):
         """Return the cells that differ in their bits, column after column, their counts, and the columns' starts."""
         keys, counts = np.empty(self.matrix.size, self.matrix.dtype), np.empty(self.matrix.size, np.int64)
         starts = np.zeros(self.shape[1] + 1, np.int64)
-        count_keys(bits(self.matrix), _hash_table(self.shape[0]), bits(keys), counts, starts)
+        most = min(self.shape[0], len(self.texts or self.matrix))
+        count_keys(bits(self.matrix), _hash_table(most), bits(keys), counts, starts)
         return keys[: starts[-1]], counts[: starts[-1]], starts
 
     def find(self, keys: NDArray[Any], sizes: Sequence[int]) -> list[NDArray[Any] | None]:
@@ -81,7 +83,7 @@ def column_groups(block: Any) -> Iterator[tuple[Sequence[int], ColumnGroup]]:
 
 def _few(texts: Any) -> bool:
     """Guess whether a column has so few values that it gains from sharing a dictionary with others."""
-    return len(texts) < _SHORT_ROWS or len(texts[:256].unique()) <= 128
+    return len(texts) < _SHORT_ROWS or (len(texts) <= RECORD_RUN and len(texts[:256].unique()) <= 128)
 
 
 def as_group(array: Any) -> ColumnGroup | None:
@@ -117,8 +119,9 @@ def _without_copies(strings: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] |
         return strings, None
     are_objects = strings.dtype == object  # whose bytes are their addresses
     keys = np.frombuffer(strings.data, np.uintp if are_objects else f"S{strings.itemsize}")
-    probe = keys[:: len(keys) // _PROBED]
-    if 10 * len(np.unique(probe)) > 9 * len(probe):
+    _, counts = np.unique(keys[:: len(keys) // _PROBED], return_counts=True)
+    n_distinct = len(counts) + (counts == 1).sum() ** 2 / (2 * (counts == 2).sum() + 1)  # Chao's estimate
+    if n_distinct > min(len(keys) / 4, _FEW_TEXTS):
         return strings, None
     distinct, copies = factorized(pa.array(keys, None if are_objects else pa.binary(keys.itemsize)))
     rows = np.empty(len(distinct), np.int32)

@@ -12,7 +12,18 @@ from fastfeat.io._arrow import all_numbers, default_names, from_block, numeric_d
 from fastfeat.io._column_groups import ColumnGroup, as_group
 from fastfeat.io._frames import pandas_names
 from fastfeat.io._npy import NpyFile
-from fastfeat.io._source import ALL, COLUMN_RUN, FLOAT64, Block, Blocks, Columns, Source, Table, Wanted
+from fastfeat.io._source import (
+    ALL,
+    COLUMN_RUN,
+    FLOAT64,
+    RECORD_RUN,
+    Block,
+    Blocks,
+    Columns,
+    Source,
+    Table,
+    Wanted,
+)
 
 _COPIED_CELLS = 1 << 22  # of a frame, which may have to copy its columns to give one matrix
 
@@ -72,7 +83,6 @@ def open_in_memory(data: Any, wanted: Wanted) -> Table:
 
 class ArrowTable(Table):
     in_memory = column_major = True
-    min_block_rows = COLUMN_RUN
 
     def __init__(self, features: Any, side: Any = None, records: bool = True, named: bool = True) -> None:
         dtype = FLOAT64 if records else numeric_dtype(features.schema)
@@ -82,7 +92,7 @@ class ArrowTable(Table):
             features.schema if records else None,
             () if side is None else tuple(side.column_names),
         )
-        self.copies = not records
+        self.copies, self.min_block_rows = not records, RECORD_RUN if records else COLUMN_RUN
 
     def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
         part = self._features[rows]
@@ -111,7 +121,9 @@ class MatrixRecords(Table):
         self._sparse = SparseTable(matrix) if is_sparse(matrix) else None
         self.origin = matrix.path if isinstance(matrix, NpyFile) else matrix
         self.in_memory = type(matrix) is np.ndarray or bool(self._sparse)
-        self.min_block_rows = max(COLUMN_RUN, (getattr(matrix, "chunks", None) or (1,))[0])
+        self.min_block_rows = max(
+            COLUMN_RUN, (getattr(matrix, "chunks", None) or (1,))[0], 16 * len(texts or ())
+        )
         self._names = list(names or (f"x{i}" for i in self._positions.tolist()))
         if matrix.dtype.kind in "OT":  # only its values show their type
             self.schema = self.read(slice(COLUMN_RUN)).schema

@@ -22,6 +22,7 @@ FLOAT64: np.dtype[Any] = np.dtype(np.float64)
 UINT8: np.dtype[Any] = np.dtype(np.uint8)
 ALL = slice(None)
 COLUMN_RUN = 4096  # rows that make fetching one column's part worth its overhead
+RECORD_RUN = 4 * COLUMN_RUN  # the same for records, which take several calls for each column
 
 
 class Columns(NamedTuple):

@@ -1,5 +1,6 @@
 """What the two encoders share: finding the categories, pooling the rare ones, and coding a block."""
 
+import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -189,11 +190,19 @@ class Encoder(Transformer):
     def _label(self, position: int) -> str:
         return self._levels.columns[position].label
 
+    def _for_coding(self, source: Source) -> Source:
+        """Every block hashes the categories, so many of them call for long blocks."""
+        source, rows = unconverted(source), 4 * max(map(len, self.categories_))
+        if source.in_memory and rows > source.min_block_rows:
+            source = copy.copy(source)
+            source.min_block_rows = rows
+        return source
+
     def _transform(self, source: Source, original: Any, out: Any, step: BlockTransform | None = None) -> Any:
-        return super()._transform(unconverted(source), original, out, step)
+        return super()._transform(self._for_coding(source), original, out, step)
 
     def _transformed(self, source: Source, step: BlockTransform | None = None) -> Source:
-        result = super()._transformed(unconverted(source), step)
+        result = super()._transformed(self._for_coding(source), step)
         if result.dtype in (FLOAT32, FLOAT64):
             return result
         return result.mapped(partial(np.asarray, dtype=FLOAT64), Blocks(result.columns))  # as kernels need

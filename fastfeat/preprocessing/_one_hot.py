@@ -16,7 +16,6 @@ from fastfeat._passes import transform_rows
 from fastfeat._results import BlockMap, in_container, output_container
 from fastfeat.exceptions import RefusedCellError
 from fastfeat.io._arrow import to_column
-from fastfeat.io._records import unconverted
 from fastfeat.io._scan import unwrapped
 from fastfeat.io._source import FLOAT32, FLOAT64, Block, Blocks, Columns, Source
 from fastfeat.preprocessing._encoder import UNKNOWN_RULE, Coding, Encoder, LookUp, coded
@@ -170,7 +169,7 @@ class OneHotEncoder(Encoder):
         slots = LookUp(self._codings())
         slots.any_layout = False
         columns = transform_rows(
-            unconverted(source), slots, slots.width, None, label="Transform", dtype=_INT32
+            self._for_coding(source), slots, slots.width, None, label="Transform", dtype=_INT32
         )
         dtype = np.dtype(self.dtype)
         require_memory(columns.size * (4 + dtype.itemsize), "The result", "Stream it to a file with out=")

@@ -11,16 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._passes import summarize
+from fastfeat._threads import map_ordered, run_all
 from fastfeat.exceptions import NotFiniteError
 from fastfeat.io._arrays import is_sparse
-from fastfeat.io._arrow import factorized, pa, pc, value_type
+from fastfeat.io._arrow import factorized, is_text, kinds_of, pa, pc, value_type
 from fastfeat.io._column_groups import ColumnGroup, column_groups
-from fastfeat.io._records import unconverted
-from fastfeat.io._source import Block, Source
+from fastfeat.io._records import ArrowTable, unconverted
+from fastfeat.io._source import COLUMN_RUN, RECORD_RUN, Block, Source
 from fastfeat_kernels.codes import add_counts
 
 MAX_LEVELS = 1_000_000
 _FEW_OBJECTS = 128  # which Python sorts sooner than Arrow converts them
+_TEXT_BYTES = 8 << 20  # of the levels of a block with text, perhaps
 _NO_COUNTS = np.empty(0, np.int64)
 
 
@@ -90,8 +92,9 @@ class Levels:
             column, counts = (
                 _added_up(pa.array(values), counts) if self.runs[1:] else (pa.array(values), counts)
             )
-            order = pc.sort_indices(column)
-            values, counts = column.take(order).to_numpy(zero_copy_only=False), counts[order.to_numpy()]
+            order = pc.sort_indices(column).to_numpy()
+            values = column.to_numpy(zero_copy_only=False) if self.runs[1:] else values
+            values, counts = values[order], counts[order]
         else:
             order = values.argsort()
             values, counts = values[order], counts[order]
@@ -162,7 +165,14 @@ def count_levels(source: Source, cap: int = MAX_LEVELS, label: str = "Categories
     """Return the `Levels` of every column of any source, in one pass."""
     labels = [source.columns.label(i) for i in range(source.columns.width)]
     of_block = partial(_levels_of_block, cap, labels)
-    return summarize(unconverted(source), of_block, label=label, summary_bytes=len(labels) << 16, copies=True)
+    has_text = source.schema is not None and any(map(is_text, kinds_of(source.schema)))
+    # Each block makes objects of its distinct texts, which only long blocks repay.
+    summary_bytes = max(len(labels) << 16, _TEXT_BYTES * (has_text and isinstance(source, ArrowTable)))
+    copies = source.in_memory or not has_text
+    levels = summarize(unconverted(source), of_block, label=label, summary_bytes=summary_bytes, copies=copies)
+    # Long runs are sorted now, while threads can share the columns.
+    run_all(lambda c: c.values, (c for c in levels.columns if c.runs and len(c.runs[0][0]) > COLUMN_RUN))
+    return levels
 
 
 def _levels_of_block(cap: int, labels: list[str], block: Block, _weights: Any) -> EachColumn:
@@ -177,9 +187,12 @@ def _levels_of_block(cap: int, labels: list[str], block: Block, _weights: Any) -
         found.update(
             zip(positions, _levels_of_group(cap, [labels[i] for i in positions], group), strict=True)
         )
-    return EachColumn(
-        tuple(found.get(i) or Levels.of_column(block.column(i), cap, label) for i, label in enumerate(labels))
+    rest = [i for i in range(len(labels)) if i not in found]
+    each = map_ordered if block.shape[0] > RECORD_RUN else map
+    found.update(
+        zip(rest, each(lambda i: Levels.of_column(block.column(i), cap, labels[i]), rest), strict=True)
     )
+    return EachColumn(tuple(found[i] for i in range(len(labels))))
 
 
 def _levels_of_group(cap: int, labels: list[str], group: ColumnGroup) -> Iterator[Levels]:

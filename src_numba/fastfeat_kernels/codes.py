@@ -30,7 +30,7 @@ def _slot_of(key: int, keys: Array, slots: Array, start: int) -> int:
 def count_keys(cells: Strided, slots: Array, keys: Array, counts: Array, starts: Array) -> None:
     """List the distinct cells of each column from `starts[column]`, with their counts.
 
-    `slots` is full of -1, and longer than a column. Only the first of `starts` is given.
+    `slots` is full of -1, and longer than any column's keys. Only the first of `starts` is given.
     """
     for column in range(cells.shape[1]):
         start = stop = starts[column]

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import preprocessing as peer
 
 import fastfeat as ff
+from fastfeat.io._arrow import to_column
 from fastfeat.io._source import dense
 from fastfeat.stats._levels import Levels
 
@@ -293,3 +294,18 @@ def test_an_unknown_value_in_a_matrix_is_named():
 def test_a_sparse_result_for_a_frame_names_the_parameter(table):
     with pytest.raises(ValueError, match="sparse_output=False"):
         ff.OneHotEncoder().set_output(transform="pandas").fit_transform(table)
+
+
+@pytest.mark.parametrize("n_values", [7, 9000, 10**6])
+def test_long_columns_of_text(random, n_values):
+    rows = np.char.add("é", random.integers(0, n_values, (40_000, 2)).astype(str))
+    values, positions = np.unique(rows, return_inverse=True)
+    for X in (rows.astype(object), values.astype(object)[positions], pl.DataFrame(rows)):
+        assert_coded_like_the_oracle(X, rows)
+
+
+@pytest.mark.parametrize("odd", ["", "a\0b", "\0", None, np.nan])
+def test_an_odd_cell_among_many_separate_strings(odd):
+    cells = [f"t{i % 3}" for i in range(70_000)]
+    cells[32_767] = cells[-1] = odd
+    assert to_column(np.array(cells, object), 0).to_pylist() == [c if c == c else None for c in cells]
