@@ -90,7 +90,8 @@ def _in_one_piece(column: Any) -> Any:
 
 def floats(column: Any) -> NDArray[Any]:
     """Return a numeric column as float64, with NaN for null."""
-    return plain(column).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    column = column if column.type == pa.float64() else plain(column).cast(pa.float64(), safe=False)
+    return column.to_numpy(zero_copy_only=False)
 
 
 def floats_only(table: Any) -> NDArray[Any]:

@@ -139,10 +139,13 @@ class Dates:
         return DayOrder(bool((day_fits > month_fits).any()), bool((month_fits > day_fits).any()), example)
 
 
-def may_hold_dates(texts: Any) -> bool:
+def may_be_dates(texts: Any) -> NDArray[Any]:
     """Rule out most other text for a fraction of the cost of `Dates`."""
-    texts = texts.filter(pc.match_substring_regex(texts, r"\d\D+\d"))
-    return len(texts) > 0 and pc.match_substring_regex(texts, _PATTERN, ignore_case=True).true_count > 0
+    marks = pc.match_substring_regex(texts, r"\d\D+\d").fill_null(False).to_numpy(zero_copy_only=False)
+    if marks.any():
+        fits = pc.match_substring_regex(texts.filter(marks), _PATTERN, ignore_case=True)
+        marks[marks.nonzero()] = fits.to_numpy(zero_copy_only=False)
+    return marks
 
 
 def as_iso(texts: Any) -> NDArray[Any] | None:

@@ -4,7 +4,7 @@ A cell that is neither raises `RefusedCellError` for column 0; `in_column` says 
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,6 +77,15 @@ def read_numbers(column: Any) -> NDArray[Any]:
     numbers = np.fmin(numbers_in(texts), flags_in(texts))
     refuse(rule, column, (np.isnan(numbers) & is_present(tidied(texts, text=False)))[codes])
     return numbers[codes]
+
+
+def number_lines(table: Any, positions: Sequence[int]) -> NDArray[Any]:
+    """Return a new matrix with a line of `read_numbers` for each of some columns."""
+    lines = np.empty((len(positions), len(table)))
+    for line, position in zip(lines, positions, strict=True):
+        with in_column(position):
+            line[:] = read_numbers(table.column(position))
+    return lines
 
 
 class Times(NamedTuple):

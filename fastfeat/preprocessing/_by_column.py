@@ -14,7 +14,8 @@ from fastfeat._base import BlockTransform, Transformer
 from fastfeat.io._arrow import is_text, pa, value_type
 from fastfeat.io._source import FLOAT32, FLOAT64, Block, Columns, Source, Wanted
 from fastfeat.io._typed import in_column
-from fastfeat.preprocessing._recipes import AsDate, Recipe, day_order
+from fastfeat.preprocessing._recipes import AsCategory, AsDate, Recipe, day_order
+from fastfeat.preprocessing._vocabulary import exact_codes
 from fastfeat.stats._levels import EachColumn
 from fastfeat.stats._survey import Survey, Surveyor, survey
 
@@ -112,8 +113,16 @@ class _Recipes:
             if recipe:
                 start, self.width = self.width, self.width + len(recipe.suffixes)
                 self._writers.append((position, recipe.writer(), slice(start, self.width)))
+        self._categorical = {i: recipe for i, recipe in enumerate(recipes) if isinstance(recipe, AsCategory)}
+        self._keys = [recipe.keys for recipe in self._categorical.values()]
 
     def __call__(self, block: Block, out: NDArray[Any]) -> None:
+        # A text that equals a category needs no tidying.
+        found = exact_codes(block.select(list(self._categorical)), self._keys)
+        exact = dict(zip(self._categorical, found, strict=True))
         for position, write, columns in self._writers:
+            if (codes := exact.get(position)) is not None:
+                self._categorical[position].write_codes(codes, None, out[:, columns])
+                continue
             with in_column(position):
                 write(block.column(position), out[:, columns])

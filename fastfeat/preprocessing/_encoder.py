@@ -15,7 +15,6 @@ from fastfeat._base import BlockTransform, Transformer
 from fastfeat._passes import transform_rows
 from fastfeat.exceptions import warn
 from fastfeat.io._arrow import factorized, pa, to_column
-from fastfeat.io._column_groups import column_groups
 from fastfeat.io._records import unconverted
 from fastfeat.io._scan import is_dask, open_source
 from fastfeat.io._source import FLOAT32, FLOAT64, Block, Blocks, Columns, Source, Wanted
@@ -38,12 +37,9 @@ class Coding(NamedTuple):
 
 def coded(codings: Sequence[Coding], block: Block) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
     """Yield each column as codes, and a table of results that they index."""
-    exact: dict[int, NDArray[Any] | None] = {}
-    for positions, group in column_groups(block):
-        categories = [codings[position].vocabulary.categories for position in positions]
-        exact.update(zip(positions, exact_codes(group, categories), strict=True))
-    for position, coding in enumerate(codings):
-        if (codes := exact.get(position)) is not None:
+    exact = exact_codes(block, [coding.vocabulary.categories for coding in codings])
+    for position, (coding, codes) in enumerate(zip(codings, exact, strict=True)):
+        if codes is not None:
             yield codes, coding.table
             continue
         column = block.column(position)

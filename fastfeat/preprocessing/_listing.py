@@ -1,6 +1,10 @@
 """A frame with a row for each column of a table, which is meant to be read whole."""
 
 import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fastfeat.exceptions import needs_extra
 
@@ -13,6 +17,11 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # which a terminal woul
 
 def _brief(number: float) -> str:
     return f"{number:.0f}" if 1e4 <= abs(number) < 1e10 else f"{number:.4g}"
+
+
+def as_whole(counts: NDArray[Any]) -> Any:
+    """Return floats as pandas' integers, with NA for NaN."""
+    return pandas.arrays.IntegerArray(np.nan_to_num(counts).astype(np.int64), np.isnan(counts))
 
 
 class Listing(pandas.DataFrame):

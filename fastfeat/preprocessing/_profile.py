@@ -6,20 +6,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastfeat._config import memory_limit
 from fastfeat._passes import require_many_passes, summarize
+from fastfeat._threads import map_ordered
 from fastfeat.io._arrow import default_names, pa
 from fastfeat.io._scan import open_source
 from fastfeat.io._source import Block, Blocks, Columns, Source, Wanted
-from fastfeat.io._typed import in_column, read_numbers
-from fastfeat.preprocessing._listing import Listing
+from fastfeat.io._typed import in_column, number_lines, read_numbers
+from fastfeat.preprocessing._listing import Listing, as_whole
 from fastfeat.preprocessing._vectorizer import MAX_CATEGORIES, MAX_DISTINCT
 from fastfeat.stats._columns import ColumnMoments
 from fastfeat.stats._levels import EachColumn, Levels
 from fastfeat.stats._quantiles import quantiles
-from fastfeat.stats._survey import Survey, Surveyor, survey
+from fastfeat.stats._sorted import Ranks
+from fastfeat.stats._survey import Surveyor, in_batches, survey
 
 _NUMERIC = ("q1", "median", "q3", "skew", "outliers")
-_WHISKER = 1.5
+_QUARTILES, _WHISKER = (0.25, 0.5, 0.75), 1.5
 
 
 def profile(X: Any) -> Any:
@@ -48,25 +51,30 @@ def profile(X: Any) -> Any:
     surveys = survey(source, [Surveyor(label, MAX_DISTINCT) for label in labels]).columns
     kinds = [column.with_spellings_merged().kind(MAX_CATEGORIES) for column in surveys]
     numeric = [i for i, kind in enumerate(kinds) if kind == "number"]
-    counted = {i: column.levels for i, column in enumerate(surveys) if column.levels and i not in numeric}
-    if rest := [i for i, kind in enumerate(kinds) if i not in counted and kind != "empty"]:
+    counted = {i: column.levels for i, column in enumerate(surveys) if column.levels and kinds[i] != "number"}
+    missing, distinct = np.ones(len(kinds)), np.zeros(len(kinds))
+    shape = np.full((len(_NUMERIC), len(kinds)), np.nan)
+    n_rows, moments = surveys[0].n_rows, {i: own for i in numeric if (own := surveys[i].numbers)}
+    fit_in_memory = not source.distributed and 8 * n_rows * source.row_bytes <= memory_limit()
+    # The moments of a column whose type changes between blocks may lack some of its cells.
+    if moments and fit_in_memory and all(len(surveys[i].types) == 1 for i in moments):
+        found = _by_sorting(source, moments)
+        shape[:, list(moments)] = found[:-1]
+        for (i, column), n_values in zip(moments.items(), found[-1], strict=True):
+            if max(-column.low[0], column.high[0]) < 2**53:  # beyond which integers merge as floats
+                missing[i], distinct[i] = (n_rows - column.counts[0]) / n_rows, n_values
+    elif moments:
+        shape[:, list(moments)] = _by_passes(source, moments)
+    if rest := [i for i, kind in enumerate(kinds) if not (i in counted or distinct[i] or kind == "empty")]:
         count = partial(_count, [(i, labels[i], kinds[i]) for i in rest])
         counted |= zip(rest, summarize(source, count, label="Distinct values").columns, strict=True)
-    missing, distinct = np.ones(len(kinds)), np.zeros(len(kinds))
     for i, levels in counted.items():
-        missing[i] = (surveys[i].n_rows - levels.n_present) / surveys[i].n_rows
+        missing[i] = (n_rows - levels.n_present) / n_rows
         distinct[i] = np.nan if levels.overflowed else len(levels.values)
-    shape = np.full((len(_NUMERIC), len(kinds)), np.nan)
-    if numeric:
-        shape[:, numeric] = _shape(source, numeric, [surveys[i] for i in numeric])
-    columns = {
-        "kind": kinds,
-        "missing": missing,
-        "distinct": distinct,
-        **dict(zip(_NUMERIC, shape, strict=True)),
-    }
-    listing = Listing(columns, default_names(source.columns))
-    return Listing(listing.astype({"distinct": "Int64", "outliers": "Int64"}))
+    distinct[distinct > MAX_DISTINCT] = np.nan
+    columns = {"missing": missing, "distinct": distinct, **dict(zip(_NUMERIC, shape, strict=True))}
+    whole = {name: as_whole(columns[name]) for name in ("distinct", "outliers")}
+    return Listing({"kind": kinds, **columns, **whole}, default_names(source.columns))
 
 
 def _count(columns: list[tuple[int, str, str]], block: Block, _: Any) -> EachColumn:
@@ -83,29 +91,51 @@ def _count(columns: list[tuple[int, str, str]], block: Block, _: Any) -> EachCol
     return EachColumn(tuple(counted))
 
 
-def _numbers(positions: list[int], block: Block) -> NDArray[Any]:
-    return np.array([read_numbers(block.column(position)) for position in positions]).T
+def _by_sorting(source: Source, moments: dict[int, ColumnMoments]) -> NDArray[Any]:
+    """Return the rows of `_NUMERIC` and the numbers of distinct values, for columns that fit in memory."""
+    blocks = summarize(source, lambda block, _: [block.select(list(moments))], label="Numbers")
+    own = list(moments.values())
+
+    def describe(some: list[int]) -> NDArray[Any]:
+        lines = np.concatenate([number_lines(block, some) for block in blocks], axis=1)
+        lines.sort()
+        chosen = [own[i] for i in some]
+        counts = np.array([column.counts[0] for column in chosen], np.int64)
+        quartiles = Ranks.of(np.array(_QUARTILES), counts).in_sorted(lines)
+        n_distinct = 1 + np.array([np.count_nonzero(line[1:] > line[:-1]) for line in lines])
+        return np.array([*_shape(chosen, quartiles, _tails(chosen, quartiles, lines.T)), n_distinct])
+
+    batches = in_batches(list(range(len(own))), sum(map(len, blocks)))
+    return np.concatenate(list(map_ordered(describe, batches)), axis=1)
 
 
-def _shape(source: Source, positions: list[int], surveys: list[Survey]) -> list[Any]:
+def _by_passes(source: Source, moments: dict[int, ColumnMoments]) -> list[Any]:
     """Return the rows of `_NUMERIC`."""
-    numbers = source.mapped(partial(_numbers, positions), Blocks(Columns(len(positions))))
-    q1, median, q3 = quantiles(numbers, [0.25, 0.5, 0.75]).values
-    reach, moments = _WHISKER * (q3 - q1), [column.numbers for column in surveys if column.numbers]
-    squares, cubes, outliers = summarize(
-        numbers, partial(_tails, moments, q1 - reach, q3 + reach), label="Tails", copies=True
+    positions, own = list(moments), list(moments.values())
+    numbers = source.mapped(lambda block: number_lines(block, positions).T, Blocks(Columns(len(own))))
+    quartiles = quantiles(numbers, _QUARTILES).values
+    return _shape(
+        own, quartiles, summarize(numbers, partial(_tails, own, quartiles), label="Tails", copies=True)
     )
-    counts = np.array([column.n_numbers for column in surveys])
-    return [q1, median, q3, cubes * np.sqrt(counts) / np.where(squares > 0, squares, 1) ** 1.5, outliers]
+
+
+def _shape(moments: list[ColumnMoments], quartiles: NDArray[Any], tails: NDArray[Any]) -> list[Any]:
+    (squares, cubes, outliers), counts = tails, np.array([column.counts[0] for column in moments])
+    return [*quartiles, cubes * np.sqrt(counts) / np.where(squares > 0, squares, 1) ** 1.5, outliers]
 
 
 def _tails(
-    moments: list[ColumnMoments], low: NDArray[Any], high: NDArray[Any], block: Block, _: Any
+    moments: list[ColumnMoments], quartiles: NDArray[Any], block: Block, _: Any = None
 ) -> NDArray[Any]:
     """Return each column's sums of squared and cubed deviations, and its count beyond the fences."""
-    sums = []
-    for values, column in zip(block.T, moments, strict=True):
-        unit = (column.high[0] / 2 - column.low[0] / 2) or np.inf  # in which no power overflows
-        scores = ((values - column.centre.coarse) - column.centre.fine) / unit
-        sums.append([np.nansum(squares := scores * scores), np.nansum(squares * scores)])
-    return np.array([*np.transpose(sums), ((block < low) | (block > high)).sum(axis=0)])
+    coarse, fine, low, high = np.array([[*own.centre, own.low, own.high] for own in moments])[:, :, 0].T
+    scores = block - coarse
+    scores -= fine
+    scores /= np.where(high / 2 > low / 2, high / 2 - low / 2, np.inf)  # a unit in which no power overflows
+    scores[np.isnan(scores)] = 0
+    q1, _, q3 = quartiles
+    outside = (block < q1 - _WHISKER * (q3 - q1)) | (block > q3 + _WHISKER * (q3 - q1))
+    squares = scores * scores
+    return np.array(
+        [squares.sum(axis=0), np.einsum("ij,ij->j", squares, scores), list(map(np.count_nonzero, outside.T))]
+    )

@@ -58,6 +58,12 @@ class AsCategory:
         names = (int(c) if isinstance(c, np.floating) and c.is_integer() else c for c in self.categories)
         return [f"_{name!s}" for name in names] + ["_missing"] * self.has_missing
 
+    @property
+    def keys(self) -> NDArray[Any]:
+        """The categories, and after those of text the missing value, if it has a place."""
+        with_missing = self.has_missing and self.categories.dtype == object
+        return np.append(self.categories, np.array([None])) if with_missing else self.categories
+
     def writer(self) -> Writer:
         return partial(self._write, Vocabulary(self.categories, self.any_spelling))
 
@@ -68,6 +74,11 @@ class AsCategory:
         found = vocabulary.locate(values)
         if self.has_missing:
             found[values.is_null().to_numpy(zero_copy_only=False)] = len(self.categories)
+        self.write_codes(codes, found, out)
+
+    def write_codes(self, codes: NDArray[Any], found: NDArray[Any] | None, out: NDArray[Any]) -> None:
+        """`found[codes]`, or else `codes`, are positions among `keys`, and negative for an unknown value."""
+        found = np.arange(len(self.categories) + self.has_missing) if found is None else found
         if self.shares is None:
             out[:] = 0
             write_ones(codes, found, out)

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat.io._arrow import floats, is_date, is_number, is_text, pa, pc
-from fastfeat.io._column_groups import ColumnGroup, bits
+from fastfeat.io._column_groups import ColumnGroup, bits, column_groups
 from fastfeat.io._dates import Dates
+from fastfeat.io._source import Block
 from fastfeat.io._typed import Times, flags_in, is_present, numbers_in, refuse
 from fastfeat.stats._levels import spelling_key
 from fastfeat_kernels.codes import look_up, mark
@@ -60,8 +61,15 @@ class Vocabulary:
         return positions
 
 
-def exact_codes(group: ColumnGroup, categories: Sequence[NDArray[Any]]) -> list[NDArray[Any] | None]:
+def exact_codes(block: Block, categories: Sequence[NDArray[Any]]) -> list[NDArray[Any] | None]:
     """Return each cell's position among its column's categories, or None for a column that needs a `Vocabulary`."""
+    found: dict[int, NDArray[Any] | None] = {}
+    for positions, group in column_groups(block):
+        found.update(zip(positions, _codes_of_group(group, [categories[i] for i in positions]), strict=True))
+    return list(map(found.get, range(len(categories))))
+
+
+def _codes_of_group(group: ColumnGroup, categories: Sequence[NDArray[Any]]) -> list[NDArray[Any] | None]:
     dtypes, keys = {known.dtype for known in categories}, None
     if group.texts is not None and dtypes == {np.dtype(object)}:
         with contextlib.suppress(pa.ArrowException):

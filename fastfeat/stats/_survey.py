@@ -1,31 +1,35 @@
 """What a column of a messy table holds: numbers, dates or other text, each summarised in its own way."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._passes import summarize
 from fastfeat.io._arrow import factorized, is_date, is_text, pa, pc, value_type
-from fastfeat.io._dates import NOT_A_TIME, Dates, DayOrder, may_hold_dates
+from fastfeat.io._dates import NOT_A_TIME, Dates, DayOrder, may_be_dates
 from fastfeat.io._source import Block, Source
 from fastfeat.io._typed import (
     Times,
     in_column,
     is_present,
     is_quantity,
+    number_lines,
     numbers_in,
-    read_numbers,
     read_times,
     ready_times,
     tidied,
 )
+from fastfeat.linalg._centre import Centre
 from fastfeat.stats._columns import ColumnMoments
 from fastfeat.stats._levels import EachColumn, Levels, tally
 
+_BATCH_CELLS = 1 << 17
 _DAY = 86_400_000_000
 _PADDED = r"^0\d"
 _FEW_LEVELS = 20  # are never taken for IDs
@@ -143,9 +147,72 @@ def _first(texts: Any, marked: NDArray[Any]) -> str | None:
     return texts[int(marked.argmax())].as_py()[:80] if marked.any() else None
 
 
-def _moments(numbers: NDArray[Any]) -> ColumnMoments | None:
-    moments = ColumnMoments.of_block(numbers[None].T)
-    return moments if moments.counts[0] else None
+def _moments(numbers: NDArray[Any], counts: NDArray[Any] | None = None) -> Iterator[ColumnMoments | None]:
+    """Yield the moments of each line, or None for one without values."""
+    whole = ColumnMoments.of_block(numbers.T, counts)
+    fields = np.array([whole.counts, *whole.centre, whole.squares, whole.low, whole.high]).T[:, :, None]
+    for count, coarse, fine, squares, low, high in fields:
+        yield ColumnMoments(count, Centre(coarse, fine), squares, low, high) if count[0] else None
+
+
+class _Texts(NamedTuple):
+    """The values of a column of text, each with its count and what can be told from it alone."""
+
+    counts: NDArray[Any]
+    names: Any  # as categories
+    cells: Any  # as numbers or dates, for which more markers mean a missing value
+    present: NDArray[Any]  # among `cells`
+    like_numbers: NDArray[Any]
+    like_dates: NDArray[Any]
+
+    @classmethod
+    def of_columns(cls, columns: Sequence[Any]) -> Iterator["_Texts"]:
+        """Take them all at once, since compiling a pattern takes as long as matching a thousand values."""
+        values, counts = zip(*map(_counted, columns), strict=True)
+        joined = pa.concat_arrays([own.cast(pa.large_string()) for own in values])
+        cells = tidied(joined, text=False)
+        facts = (
+            tidied(joined),
+            cells,
+            is_present(cells),
+            _matching(cells, _LIKE_A_NUMBER),
+            may_be_dates(cells),
+        )
+        for own, stop in zip(counts, accumulate(map(len, counts)), strict=True):
+            yield cls(own, *(fact[stop - len(own) : stop] for fact in facts))
+
+    def numbers(self) -> tuple[ColumnMoments | None, str | None]:
+        """Return the moments of text that is all numbers, or else a text that is none. 007 is an ID."""
+        if (first := _first(self.cells, self.present)) and first[0].isalpha():  # which spares the patterns
+            return None, first
+        numbers = numbers_in(self.cells)
+        if stray := _first(
+            self.cells, (~np.isfinite(numbers) & self.present) | _matching(self.cells, _PADDED)
+        ):
+            return None, stray
+        return next(_moments(numbers[None], self.counts.astype(float))), None
+
+
+def _text_dates(
+    texts: Any, counts: NDArray[Any], present: NDArray[Any], likely: bool, date_format: str | None
+) -> tuple[DateSurvey | None, str | None]:
+    """Return a survey of the dates, unless none are `likely`, and a text that is no date."""
+    if not (likely and present.any()):
+        return None, _first(texts, present)
+    texts = texts.filter(present)
+    dates = Dates(texts, date_format)
+    return DateSurvey.of_text(dates, counts[present]), _first(texts, ~dates.readable())
+
+
+def _counted(column: Any) -> tuple[Any, NDArray[Any]]:
+    """Return the values that occur, some perhaps twice, and their counts."""
+    values, codes = factorized(column)
+    counts = tally(codes, len(values))
+    return (values, counts) if counts.all() else (values.filter(counts > 0), counts[counts > 0])
+
+
+def _matching(texts: Any, pattern: str) -> NDArray[Any]:
+    return pc.match_substring_regex(texts, pattern).fill_null(False).to_numpy(zero_copy_only=False)
 
 
 @dataclass(frozen=True)
@@ -157,44 +224,47 @@ class Surveyor:
     read_as: str | None = None  # "number", "date", "levels" or "nothing", whatever the column's type
     date_format: str | None = None
 
-    def __call__(self, column: Any) -> Survey:
-        n_rows, kind = len(column), value_type(column.type)
-        if self.read_as == "nothing" or column.null_count == n_rows:
-            return Survey(n_rows)
-        is_coded = pa.types.is_dictionary(column.type)
-        if self.read_as == "number" or (not self.read_as and is_quantity(kind) and not is_coded):
-            numbers = _moments(read_numbers(column))
-            return Survey(n_rows, frozenset(["number"] if numbers else []), numbers)
-        if self.read_as == "date" or (
-            not self.read_as and (is_date(kind) or (is_text(kind) and not self.cap))
-        ):
+    def route(self, column: Any) -> str:
+        """Return how a block is surveyed: as "nothing", "number", "date", "text", "levels" or "other"."""
+        kind = value_type(column.type)
+        if self.read_as == "nothing" or column.null_count == len(column):
+            return "nothing"
+        if self.read_as in ("number", "date"):
+            return self.read_as
+        if is_quantity(kind):
+            return "levels" if self.read_as or pa.types.is_dictionary(column.type) else "number"
+        if is_date(kind):
+            return self.read_as or "date"
+        if is_text(kind):
+            return self.read_as or ("text" if self.cap else "date")
+        return "other"
+
+    def of_column(self, route: str, column: Any) -> Survey:
+        """Take any route but those of numbers and text, whose columns are taken together."""
+        if route == "date":
             return self._dates(column)
-        if not (is_text(kind) or is_quantity(kind) or is_date(kind)):
-            return Survey(n_rows, frozenset(["other"]))
-        values, codes = factorized(column)
-        counts = tally(codes, len(values))
-        if is_coded:
-            values = values.filter(counts > 0)
-            codes, counts = ((counts > 0).cumsum() - 1)[codes], counts[counts > 0]
-        levels = Levels.of_counts(tidied(values) if is_text(kind) else values, counts, self.cap, self.label)
-        if not levels.n_present:
-            return Survey(n_rows)
-        types = frozenset(["category" if is_coded or not is_text(kind) else "text"])
-        if self.read_as or not is_text(kind):
-            return Survey(n_rows, types, levels=levels)
-        texts = tidied(values, text=False)
-        numbers, not_a_number = _as_numbers(texts, codes)
-        dates, not_a_date = self._text_dates(texts, counts)
+        if route == "levels":
+            values, counts = _counted(column)
+            return self._levels(column, tidied(values) if is_text(values.type) else values, counts)
+        return Survey(len(column), frozenset(["other"] if route == "other" else []))
+
+    def of_texts(self, column: Any, texts: _Texts) -> Survey:
+        found = self._levels(column, texts.names, texts.counts)
+        if not found.levels:
+            return found
+        numbers, not_a_number = texts.numbers()
+        likely = bool(self.date_format or texts.like_dates.any())
+        dates, not_a_date = _text_dates(texts.cells, texts.counts, texts.present, likely, self.date_format)
+        n_like_numbers = int(texts.counts @ texts.like_numbers)
         return Survey(
-            n_rows,
-            types,
-            numbers,
-            dates,
-            levels,
-            not_a_number,
-            not_a_date,
-            _count_like_numbers(texts, counts),
+            len(column), found.types, numbers, dates, found.levels, not_a_number, not_a_date, n_like_numbers
         )
+
+    def _levels(self, column: Any, values: Any, counts: NDArray[Any]) -> Survey:
+        levels = Levels.of_counts(values, counts, self.cap, self.label)
+        if not levels.n_present:
+            return Survey(len(column))
+        return Survey(len(column), frozenset(["text" if is_text(column.type) else "category"]), levels=levels)
 
     def _dates(self, column: Any) -> Survey:
         if not is_text(value_type(column.type)):
@@ -202,46 +272,39 @@ class Surveyor:
             return Survey(len(column), frozenset(["date"]), dates=dates)
         if times := ready_times(column, self.date_format):
             return Survey(len(column), frozenset(["text"]), dates=DateSurvey.of_times(times))
-        texts, codes = factorized(column)
-        dates, stray = self._text_dates(tidied(texts, text=False), tally(codes, len(texts)))
+        values, counts = _counted(column)
+        cells = tidied(values, text=False)
+        likely = bool(self.date_format or may_be_dates(cells).any())
+        dates, stray = _text_dates(cells, counts, is_present(cells), likely, self.date_format)
         return Survey(
             len(column), frozenset(["text"] if dates or stray else []), dates=dates, not_a_date=stray
         )
 
-    def _text_dates(self, texts: Any, counts: NDArray[Any]) -> tuple[DateSurvey | None, str | None]:
-        present = is_present(texts) & (counts > 0)
-        texts, counts = texts.filter(present), counts[present]
-        if not len(texts) or not (self.date_format or may_hold_dates(texts)):
-            return None, _first(texts, counts > 0)
-        dates = Dates(texts, self.date_format)
-        return DateSurvey.of_text(dates, counts), _first(texts, ~dates.readable())
+
+def _survey_block(surveyors: Sequence[Surveyor], block: Block, _weights: Any) -> EachColumn:
+    columns, surveys = block.columns, {}
+    together: dict[str, list[int]] = {"number": [], "text": []}
+    for position, (surveyor, column) in enumerate(zip(surveyors, columns, strict=True)):
+        if (route := surveyor.route(column)) in together:
+            together[route].append(position)
+        else:
+            with in_column(position):
+                surveys[position] = surveyor.of_column(route, column)
+    for some in in_batches(together["number"], len(block)):
+        for position, numbers in zip(some, _moments(number_lines(block, some)), strict=True):
+            surveys[position] = Survey(len(block), frozenset(["number"] if numbers else []), numbers)
+    for some in in_batches(together["text"], len(block)):
+        for position, texts in zip(some, _Texts.of_columns([columns[i] for i in some]), strict=True):
+            surveys[position] = surveyors[position].of_texts(columns[position], texts)
+    return EachColumn(tuple(surveys[position] for position in range(len(columns))))
 
 
-def _as_numbers(texts: Any, codes: NDArray[Any]) -> tuple[ColumnMoments | None, str | None]:
-    """Return the moments of text that is all numbers, or else a text that is none. 007 is an ID."""
-    first = texts[:2].drop_null().to_pylist()
-    if word := next((text for text in first if text[0].isalpha()), None):  # which spares the patterns
-        return None, word[:80]
-    numbers = numbers_in(texts)
-    padded = pc.match_substring_regex(texts, _PADDED).fill_null(False).to_numpy(zero_copy_only=False)
-    if stray := _first(texts, (~np.isfinite(numbers) & is_present(texts)) | padded):
-        return None, stray
-    return _moments(numbers[codes]), None
-
-
-def _count_like_numbers(texts: Any, counts: NDArray[Any]) -> int:
-    fits = pc.match_substring_regex(texts, _LIKE_A_NUMBER).fill_null(False)
-    return int(counts[fits.to_numpy(zero_copy_only=False)].sum())
+def in_batches(positions: list[int], n_rows: int) -> list[list[int]]:
+    """Cut some columns into batches that stay in the cache."""
+    step = max(_BATCH_CELLS // max(n_rows, 1), 1)
+    return [positions[start : start + step] for start in range(0, len(positions), step)]
 
 
 def survey(source: Source, surveyors: Sequence[Surveyor]) -> EachColumn:
     """Return the `Survey` of every column of a source of records, in one pass."""
-
-    def of_block(block: Block, _: Any) -> EachColumn:
-        surveys = []
-        for position, (surveyor, column) in enumerate(zip(surveyors, block.columns, strict=True)):
-            with in_column(position):
-                surveys.append(surveyor(column))
-        return EachColumn(tuple(surveys))
-
-    return summarize(source, of_block, label="Columns")
+    return summarize(source, partial(_survey_block, surveyors), label="Columns")

@@ -223,3 +223,70 @@ def test_a_dropped_column_may_mix_text_and_numbers(key):
     assert ff.TableVectorizer({0: "drop"}).fit_transform(features.to_numpy().tolist()).tolist() == expected
     with pytest.raises(TypeError, match="'mixed' must hold values of one kind"):
         ff.TableVectorizer({"size": "drop"}).fit(features)
+
+
+@pytest.mark.parametrize("n_rows", [60, 20_000])
+def test_columns_taken_together_equal_each_alone(random, n_rows):
+    pools = [
+        ["a", "b", None],
+        ["b", " a", "A", "NA"],
+        ["1.5", "2", "-", None],
+        ["007", "12", "3"],
+        ["2020-01-31", "2021-05-06", "?"],
+        [f"t{i}" for i in range(15)] * 2 + [None],
+        [0.5, np.nan, 1e9],
+        [1, 2, 3],
+        [np.nan],
+    ]
+    table = pd.DataFrame(
+        {
+            f"c{i}": [pool[j] for j in random.integers(len(pool), size=n_rows)]
+            for i, pool in enumerate(pools * 3)
+        }
+    ).astype({"c0": "category"})
+    options = {"max_categories": 5}
+    alone = [named(table[[name]], **options) for name in table if table[name].notna().any()]
+    pd.testing.assert_frame_equal(named(table, **options), pd.concat(alone, axis=1))
+
+
+def test_exact_categories_equal_pandas(random):
+    table = pd.DataFrame(random.choice(np.array(["a", "b", "c", None]), (200, 2)), columns=["few", "many"])
+    vectorizer = ff.TableVectorizer({"many": "frequency"}).fit(table)
+    shares = table.many.fillna("gap").map(table.many.fillna("gap").value_counts(normalize=True))
+    expected = np.column_stack([pd.get_dummies(table.few, dummy_na=True), shares])
+    assert_allclose(vectorizer.transform(table), expected)
+    assert_allclose(vectorizer.transform(table.replace("a", " A")), expected)
+
+
+@pytest.mark.parametrize("memory_limit", [4 << 20, 1 << 30])
+def test_profile_by_sorting_and_by_passes(random, memory_limit):
+    n_rows = 30_000
+    table = pd.DataFrame(
+        {
+            "real": np.where(random.random(n_rows) < 0.1, np.nan, random.lognormal(size=n_rows)),
+            "zeros": random.choice([0.0, -0.0, 1.0], n_rows),
+            "whole": random.poisson(3, n_rows),
+            "text": random.choice(["1.5", "1.50", "-4", "9"], n_rows),
+            "huge": 2**60 + random.integers(0, 5, n_rows),
+        }
+    )
+    with ff.config_context(memory_limit=memory_limit):
+        found = ff.profile(ff.scan(table, block_rows=7000))
+    table = table.astype({"text": float})
+    assert found.distinct.tolist() == table.nunique().tolist()
+    assert_allclose(found.missing, table.isna().mean())
+    q1, _, q3 = quartiles = np.nanquantile(numbers := table.to_numpy(float), [0.25, 0.5, 0.75], axis=0)
+    assert_allclose(found[["q1", "median", "q3"]].T, quartiles)
+    assert_allclose(found["skew"][:-1], scipy.stats.skew(numbers[:, :-1], nan_policy="omit"))
+    outside = (numbers < q1 - 1.5 * (q3 - q1)) | (numbers > q3 + 1.5 * (q3 - q1))
+    assert found.outliers.tolist() == outside.sum(axis=0).tolist()
+
+
+def test_profile_of_a_column_that_changes_type():
+    def blocks(text):
+        return lambda: iter([pd.DataFrame({"x": [1.0, 2.0]}), pd.DataFrame({"x": ["3", text]})])
+
+    with pytest.raises(ValueError, match="column 'x', row 3 is 'many'"):
+        ff.profile(ff.scan(blocks("many"), block_rows=2))
+    found = ff.profile(ff.scan(blocks("04"), block_rows=2)).loc["x"]
+    assert (found["median"], found.distinct, found.missing) == (2.5, 4, 0)
