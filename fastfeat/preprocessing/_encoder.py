@@ -14,7 +14,7 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from fastfeat._base import BlockTransform, Transformer
 from fastfeat._passes import transform_rows
 from fastfeat.exceptions import warn
-from fastfeat.io._arrow import factorized, pa, to_column
+from fastfeat.io._arrow import pa, to_column
 from fastfeat.io._records import unconverted
 from fastfeat.io._scan import is_dask, open_source
 from fastfeat.io._source import FLOAT32, FLOAT64, Block, Blocks, Columns, Source, Wanted
@@ -43,7 +43,7 @@ def coded(codings: Sequence[Coding], block: Block) -> Iterator[tuple[NDArray[Any
             yield codes, coding.table
             continue
         column = block.column(position)
-        values, codes = factorized(column)
+        values, codes = coding.vocabulary.factorized(column)
         with in_column(position):
             coding.vocabulary.refuse_open_dates(column, values, codes)
         found = coding.vocabulary.locate(values)

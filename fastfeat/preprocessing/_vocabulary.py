@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat.io._arrow import floats, is_date, is_number, is_text, pa, pc
+from fastfeat.io._arrow import factorized, floats, is_date, is_number, is_text, pa, pc, plain
 from fastfeat.io._column_groups import ColumnGroup, bits, column_groups
 from fastfeat.io._dates import Dates
 from fastfeat.io._source import Block
@@ -37,6 +37,12 @@ class Vocabulary:
     @cached_property
     def _by_key(self) -> dict[str, int]:
         return {spelling_key(text): i for i, text in enumerate(self._known.drop_null().to_pylist())}
+
+    def factorized(self, column: Any) -> tuple[Any, NDArray[Any]]:
+        """Return values to locate, and each row's position among them. Text that seldom repeats is hashed once."""
+        if is_text(column.type) and 16 * len(self.categories) > len(column) and is_text(self._known.type):
+            return plain(column), np.arange(len(column), dtype=np.int32)
+        return factorized(column)
 
     def refuse_open_dates(self, column: Any, values: Any, codes: NDArray[Any]) -> None:
         """Raise for text that could be either of two dates, which would pass for an unknown category."""

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -81,8 +81,14 @@ class Levels:
             self.label, self.cap, self.n_present + other.n_present, self.n_missing + other.n_missing, runs
         )
 
-    @cached_property
+    @property
     def _sorted(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        # Not a cached_property, which before Python 3.12 lets only one thread sort at a time.
+        if "_sorted" not in vars(self):
+            vars(self)["_sorted"] = self._sort()
+        return vars(self)["_sorted"]
+
+    def _sort(self) -> tuple[NDArray[Any], NDArray[Any]]:
         if not self.runs:
             return np.empty(0), _NO_COUNTS
         values, counts = (
@@ -92,9 +98,8 @@ class Levels:
             column, counts = (
                 _added_up(pa.array(values), counts) if self.runs[1:] else (pa.array(values), counts)
             )
-            order = pc.sort_indices(column).to_numpy()
-            values = column.to_numpy(zero_copy_only=False) if self.runs[1:] else values
-            values, counts = values[order], counts[order]
+            order = pc.sort_indices(column)
+            values, counts = column.take(order).to_numpy(zero_copy_only=False), counts[order.to_numpy()]
         else:
             order = values.argsort()
             values, counts = values[order], counts[order]

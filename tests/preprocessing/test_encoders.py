@@ -304,6 +304,17 @@ def test_long_columns_of_text(random, n_values):
         assert_coded_like_the_oracle(X, rows)
 
 
+def test_gaps_and_unknown_values_among_many_texts():
+    texts = [f"t{i:04}" for i in range(2000)]
+    encoder = ff.OrdinalEncoder(
+        handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=-2
+    )
+    later = pa.table({"x": [*texts, None, "new"]})
+    assert encoder.fit(later[:-1]).transform(later).ravel().tolist() == [*range(2000), -2, -1]
+    with pytest.raises(ValueError, match="column 'x', row 2001 is 'new'"):
+        ff.OrdinalEncoder().fit(later[:-1]).transform(later)
+
+
 @pytest.mark.parametrize("odd", ["", "a\0b", "\0", None, np.nan])
 def test_an_odd_cell_among_many_separate_strings(odd):
     cells = [f"t{i % 3}" for i in range(70_000)]
