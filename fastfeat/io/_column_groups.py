@@ -12,6 +12,7 @@ from fastfeat.io._source import FLOAT32, FLOAT64, RECORD_RUN
 from fastfeat_kernels.codes import count_keys, find_keys
 
 _PROBED = 2048  # strings, to see whether they repeat
+_STEP = 2_654_435_761  # between those: a prime, so that they come from every column
 _FEW_TEXTS = 1 << 16  # since every block goes through them all
 _SHORT_ROWS = 1024  # below this, a call for each column costs more than its cells
 _FLOATS = {pa.float32().id, pa.float64().id}
@@ -119,7 +120,7 @@ def _without_copies(strings: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] |
         return strings, None
     are_objects = strings.dtype == object  # whose bytes are their addresses
     keys = np.frombuffer(strings.data, np.uintp if are_objects else f"S{strings.itemsize}")
-    _, counts = np.unique(keys[:: len(keys) // _PROBED], return_counts=True)
+    _, counts = np.unique(keys[np.arange(_PROBED) * _STEP % len(keys)], return_counts=True)
     n_distinct = len(counts) + (counts == 1).sum() ** 2 / (2 * (counts == 2).sum() + 1)  # Chao's estimate
     if n_distinct > min(len(keys) / 4, _FEW_TEXTS):
         return strings, None
