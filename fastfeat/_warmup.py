@@ -39,6 +39,7 @@ def _fit_and_transform(X: NDArray[Any], y: NDArray[Any], *models: Any) -> None:
 def _decomposition(X: NDArray[Any], y: NDArray[Any]) -> None:
     ff.PCA(2).fit(X, sample_weight=np.ones(len(X)))._block_transform().apply(X)
     ff.covariance(X)
+    ff.PCA(2, whiten=True).fit_transform(X)
     many = np.resize(X, (len(X), 40)) + np.eye(len(X), 40, dtype=X.dtype)  # more than a slim projection takes
     _fit_and_transform(many, y, ff.PCA(30), ff.SparseRandomProjection(30), ff.HadamardRandomProjection(30))
     for method in ("power", "krylov"):

@@ -82,7 +82,8 @@ class NpyFile:
 
     def __getitem__(self, index: tuple[slice, slice]) -> NDArray[Any]:
         """Read some adjacent rows and columns of a matrix."""
-        axes = [(range(length), part) for length, part in zip(self.shape, index, strict=True)]
+        shape = self.shape[0], math.prod(self.shape[1:])  # pictures are flattened
+        axes = [(range(length), part) for length, part in zip(shape, index, strict=True)]
         (all_lines, lines), (whole_line, span) = axes[::-1] if self.column_major else axes
         wanted_lines, wanted_span = all_lines[lines], whole_line[span]
         values = np.empty((len(wanted_lines), len(wanted_span)), self.dtype)
