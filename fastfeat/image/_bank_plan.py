@@ -1,7 +1,6 @@
 """The plan for a filter bank, and for one kernel with a stride or a vertical dilation."""
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,6 @@ from fastfeat_kernels.microkernel import ROWS
 
 _BAND_POSITIONS = 1024  # a block's sums stay in the first-level cache
 _BAND_BYTES = 384 << 10  # and the band of all planes in the second
-# From these on, Winograd's passes over pictures, results and weights pay.
-_PAIRED_PLANES, _PAIRED_FILTERS, _PAIRED_POSITIONS = 16, 32, 2048
 
 
 class BankPlan(Plan):
@@ -36,27 +33,13 @@ class BankPlan(Plan):
         bias: NDArray[Any] | None = None,
         floor: float = -np.inf,
         pool: int = 1,
-        may_pair: bool = True,
     ) -> None:
         n_filters, n_planes = kernels.shape[:2]
         planes = (n_planes * groups, n_filters) if groups else None
         super().__init__(layout, _pooled(down, pool), _pooled(across, pool), dtype, planes)
         work, channels = self.work_dtype, layout.channels
 
-        # Paired rows are laid out as four phases, of which the kernel reads two and derives all.
-        deep = n_planes >= _PAIRED_PLANES and n_filters >= _PAIRED_FILTERS * (groups or 1)
-        large = down.n_windows * across.n_windows >= _PAIRED_POSITIONS
-        paired = may_pair and deep and large and (down.size, down.stride, down.dilation) == (3, 1, 1)
-        options: Any = {
-            "fill": fill,
-            "groups": groups,
-            "bias": bias,
-            "floor": floor,
-            "pool": pool,
-            "may_pair": False,
-        }
-        self._unpaired = paired and partial(BankPlan, layout, down, across, dtype, kernels, **options)
-        row_shifts, row_phases, row_phase_of = _phases(down._replace(size=4, stride=4) if paired else down)
+        row_shifts, row_phases, row_phase_of = _phases(down)
         column_shifts, column_phases, column_phase_of = _phases(across)
         n_columns = self.across.n_windows * pool + int(column_shifts[-1])
         sources = across.sources(n_columns * across.stride).reshape(n_columns, across.stride)
@@ -64,46 +47,31 @@ class BankPlan(Plan):
         run = across.run(channels) if across.stride == 1 else (0, 0)
         phases = np.array([(y, x) for y in row_phases for x in range(len(column_phases))])
 
-        pitch, halo, n_slots = columns.shape[1], int(row_shifts[-1]) + paired, n_planes * len(phases)
-        n_positions = min(_BAND_POSITIONS, (1 + paired) * _BAND_BYTES // (n_slots * work.itemsize))
+        pitch, halo, n_slots = columns.shape[1], int(row_shifts[-1]), n_planes * len(phases)
+        n_positions = min(_BAND_POSITIONS, _BAND_BYTES // (n_slots * work.itemsize))
         n_bands = math.ceil(self.down.n_windows / max(n_positions // (pitch * pool), -(-2 * halo // pool), 1))
         band = math.ceil(self.down.n_windows / n_bands)
-        band += paired and band * pool % 2
-        n_lines = band * pool // (1 + paired)
-        plane_size = odd_pitch((n_lines + halo) * pitch, work)
+        plane_size = odd_pitch((band * pool + halo) * pitch, work)
         slots = row_phase_of[:, None] * len(column_phases) + column_phase_of
         offsets = slots * plane_size + row_shifts[:, None] * pitch + column_shifts * channels
-        taps = np.arange(n_planes)[:, None, None] * len(phases) * plane_size + offsets
-        weights = _in_blocks(kernels.reshape(groups or 1, -1, kernels[0].size), work)
-        if paired:
-            taps, weights = taps.swapaxes(0, 1), _paired(weights, n_planes)
-        taps = np.ascontiguousarray(taps.reshape(4 if paired else 1, -1))
+        taps = (np.arange(n_planes)[:, None, None] * len(phases) * plane_size + offsets).ravel()
 
+        weights = _in_blocks(kernels.reshape(groups or 1, -1, taps.size), work)
         bias = np.zeros(n_filters, work) if bias is None else bias.astype(work)
+        geometry = down.stride, pool, band, halo, plane_size
+        fixed = columns, run, float(fill), phases, taps, weights, bias, float(floor), geometry
         slack = (SINGLE_WIDTH + 2) * self.lanes
-        n_sums = odd_pitch(n_lines * pitch + slack, work)
-        geometry = down.stride, pool, band, halo, plane_size, n_sums * paired
-        fixed = (
-            columns,
-            run,
-            float(fill),
-            phases[: len(phases) >> paired],
-            taps,
-            weights,
-            bias,
-            float(floor),
-            geometry,
+        flat, sums = (
+            (n_slots * plane_size + pitch + slack,),
+            (ROWS, odd_pitch(band * pool * pitch + slack, work)),
         )
-        flat, sums = (n_slots * plane_size + pitch + slack,), (ROWS, odd_pitch(n_sums * (1 + paired), work))
         self._launch = Launcher(filter_bank, fixed, work, flat, sums)
         gathering = self.lanes * len(phases) * (across.stride > 1) / n_filters
-        self.seconds = self.estimate(pool * pool * (3 + taps.size / (2 + 2 * paired) + n_planes * gathering))
+        self.seconds = self.estimate(pool * pool * (3 + taps.size / 2 + n_planes * gathering))
         self.row_step = band
 
     def run(self, pictures: NDArray[Any], rows: NDArray[Any], out: NDArray[Any], top: int) -> None:
-        if self._launch(pictures, rows, out) and self._unpaired:  # infinity less itself would be NaN
-            self._unpaired().run(pictures, rows, plain := np.empty_like(out, order="C"), top)
-            np.copyto(out, plain, where=~(np.isfinite(out) & np.isfinite(plain)))
+        self._launch(pictures, rows, out)
 
 
 def _pooled(axis: Axis, pool: int) -> Axis:
@@ -118,15 +86,6 @@ def _phases(axis: Axis) -> tuple[NDArray[Any], ...]:
     """Return each tap's shift in whole strides, the remainders that occur, and which one each tap has."""
     shifts, remainders = np.divmod(np.arange(axis.size) * axis.dilation, axis.stride)
     return shifts, *np.unique(remainders, return_inverse=True)
-
-
-def _paired(weights: NDArray[Any], n_planes: int) -> NDArray[Any]:
-    """Turn each block's (planes, three rows, columns) of taps into (four products, planes, columns)."""
-    top, middle, bottom = np.moveaxis(weights.reshape(*weights.shape[:2], n_planes, 3, -1), 3, 0)
-    outer = top + bottom
-    products = np.stack([outer + middle, outer - middle, top, bottom], axis=2)
-    products[:, :, :2] /= 2
-    return products.reshape(*weights.shape[:2], -1, weights.shape[3])
 
 
 def _in_blocks(kernels: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:

@@ -238,8 +238,8 @@ def test_filter_bank(shape, size, stride, dilation, padding, planes, n_filters, 
     st.integers(1, 3),
     st.sampled_from("Bfd"),
 )
-@settings(max_examples=40)
-def test_deep_bank_in_pairs_of_rows(shape, width, stride, padding, pool, stored):
+@settings(max_examples=8)
+def test_deep_bank(shape, width, stride, padding, pool, stored):
     random = np.random.default_rng(shape)
     images = (random.random((2, 34, *shape)) * 255).astype(stored)
     kernels, bias = random.standard_normal((66, 17, 3, width)), random.random(66)
@@ -259,3 +259,10 @@ def test_bad_pixel_stays_in_its_windows_of_a_deep_bank(random, row, bad):
     assert_array_equal(found != clean, reached)
     if not np.isfinite(bad):
         assert_array_equal(found[:, row - 1 : row + 2, 6:9], bad * kernels[:, 3, ::-1, ::-1])
+
+
+@pytest.mark.parametrize("no_data", [-9999, -3.4e38])
+def test_a_pixel_of_no_weight_leaves_a_deep_bank_exact(random, no_data):
+    images, kernels = random.random((16, 50, 50), "f"), np.zeros((32, 16, 3, 3), "f")
+    images[0, 20, 20], kernels[:, 0, 1, 1] = no_data, 1
+    assert_array_equal(image.conv2d(images, kernels)[0], images[0, 1:-1, 1:-1])
