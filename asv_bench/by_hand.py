@@ -11,9 +11,13 @@ from sklearn.compose import make_column_transformer
 from sklearn.utils import check_array
 
 
+def percentiles(X, ranks):
+    return (np.nanpercentile if np.isnan(X).any() else np.percentile)(X, ranks, axis=0)
+
+
 class Fences(TransformerMixin, BaseEstimator):
     def fit(self, X, y=None):
-        low, high = np.nanpercentile(check_array(X, ensure_all_finite="allow-nan"), [25, 75], axis=0)
+        low, high = percentiles(check_array(X, ensure_all_finite="allow-nan"), [25, 75])
         self.bounds_ = low - 1.5 * (high - low), high + 1.5 * (high - low)
         return self
 
@@ -24,7 +28,7 @@ class Fences(TransformerMixin, BaseEstimator):
 class Mender(TransformerMixin, BaseEstimator):
     def fit(self, X, y=None):
         X = check_array(X, ensure_all_finite="allow-nan")
-        low, self.median_, high = np.nanpercentile(X, [25, 50, 75], axis=0)
+        low, self.median_, high = percentiles(X, [25, 50, 75])
         self.bounds_ = low - 1.5 * (high - low), high + 1.5 * (high - low)
         self.kept_ = 1 - ((self.bounds_[0] <= X) & (self.bounds_[1] >= X)).mean(axis=0) <= 0.3
         return self
@@ -119,7 +123,7 @@ def vectorizer(width):
 
 
 def profile(frame):
-    return (frame := as_pandas(frame)).describe(include="all"), frame.nunique(), frame.isna().sum()
+    return (frame := as_pandas(frame)).describe(include="all"), frame.select_dtypes("number").nunique()
 
 
 def as_pictures(rows):

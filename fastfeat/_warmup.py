@@ -18,7 +18,7 @@ def warmup(*areas: str) -> None:
     Parameters
     ----------
     *areas : {"decomposition", "feature_selection", "preprocessing", "image", "augment"}
-        By default all of them, which takes a minute or two with an empty cache.
+        By default all of them, which takes a few minutes with an empty cache.
     """
     if unknown := set(areas).difference(_AREAS):
         raise ValueError(f"There is no area {min(unknown)!r}; the areas are {', '.join(_AREAS)}.")
@@ -72,14 +72,24 @@ def _preprocessing(X: NDArray[Any], y: NDArray[Any]) -> None:
 
 
 def _image(X: NDArray[Any], _y: NDArray[Any]) -> None:
-    image, picture = ff.image, np.tile(X, (2, 32))
+    image, picture = ff.image, np.tile(X, (2, 128))
     for dtype in (None, picture.dtype):
-        for size, stride in [(3, 1), (3, 2), (31, 1)]:
+        for size, stride in [
+            (3, 1),
+            (5, 1),
+            (3, 2),
+            (5, 2),
+            (31, 1),
+        ]:  # the smallest have kernels of their own
             image.correlate2d(picture, np.eye(size), stride=stride, dtype=dtype)
-        for size in (3, 31):
+        for size in (3, 5, 7, 9, 31):
             image.box_blur(picture, size, dtype=dtype)
     image.max_pool2d(picture, 2, return_indices=True)
-    image.min_pool2d(picture, 2)
+    for pool in (image.max_pool2d, image.min_pool2d):
+        for size, stride in [(2, 1), (2, 2), (3, 1), (3, 2), (4, 4)]:
+            pool(picture, size, stride)
+    for size in (2, 3, 5, 7):
+        image.avg_pool2d(picture, size, 2)
     list(image.patches(X, 2))
 
 

@@ -34,6 +34,13 @@ for dtype in "fdBi?":
         for model in ff.RobustScaler(), ff.SimpleImputer(), ff.make_pipeline(ff.MinMaxScaler(), ff.SelectKBest(k=2)):
             model.fit_transform(X, np.arange(len(X)) % 2)
         ff.covariance(X, sample_weight=np.ones(len(X)))
+for dtype in "fdB":
+    picture = np.ones((200, 500), dtype)
+    ff.image.gaussian_blur(picture, 1)
+    for size in range(2, 10):
+        ff.image.box_blur(picture, size)
+        for pool in ff.image.max_pool2d, ff.image.min_pool2d, ff.image.avg_pool2d:
+            pool(picture, size, 2)
 print(ff.linalg.power_iteration([[2]])[0])
 """
     assert oracles.run_python(code) == "[2.]"

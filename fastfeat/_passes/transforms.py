@@ -47,7 +47,7 @@ def transform_rows(
     """Call `apply(block, result_rows)` on every block, and return the result or the file or array `out`.
 
     `result_rows` is C-contiguous, unless `apply.any_layout` allows it to be contiguous along its columns.
-    `apply.light` says that it is about as quick as a copy.
+    `apply.light` says that it is about as quick as a copy, and `apply.for_rows` may offer a better one for their number.
     `work_per_row` counts the bytes that `apply` allocates for each row.
     """
     dtype = source.result_dtype if dtype is None else dtype
@@ -62,6 +62,8 @@ def transform_rows(
             dtype,
         )
     row_bytes = source.row_bytes + width * dtype.itemsize + work_per_row
+    if source.n_rows and hasattr(apply, "for_rows"):
+        apply = apply.for_rows(source.n_rows)
     copies = work_per_row > 0 or out is not None
     block_rows = choose_block_rows(source, row_bytes, 0, copies, getattr(apply, "light", False))
 

@@ -81,13 +81,16 @@ class HadamardMap:
     def __init__(self, signs: NDArray[Any], picks: NDArray[Any]) -> None:
         self.width, self._signs, self._picks, self._scale = len(picks), signs, picks, len(picks) ** -0.5
 
+    def matrix(self) -> NDArray[Any]:
+        entries = hadamard_entries(self._picks, np.arange(len(self._signs)))
+        return entries * (self._signs.astype(np.float64) * self._scale)
+
     def __call__(self, block: Block, out: NDArray[Any]) -> None:
         n_rows, n_columns = block.shape
         if isinstance(block, np.ndarray):
             self._apply_dense(block, out)
         elif 8 * n_columns < block.nnz and 8 * n_columns * self.width < _STRIP_BYTES:  # the matrix is small
-            entries = hadamard_entries(self._picks, np.arange(n_columns))
-            DenseMap(entries * self._signs.astype(np.float64) * self._scale)(block, out)
+            DenseMap(self.matrix())(block, out)
         elif block.nnz * self.width > _DENSE_COST * n_rows * n_columns:
             step = round_up(_STRIP_BYTES // (n_columns * out.itemsize) + 1, VECTOR_BYTES // out.itemsize)
             for start in range(0, n_rows, step):

@@ -25,7 +25,7 @@ from fastfeat.io._source import Block, Source, Wanted, dense
 from fastfeat.linalg._affine import Affine, is_slim
 from fastfeat.linalg._dense import blas_for
 
-_MOST_PACKED_COLUMNS = 1 << 14  # of a few axes that are laid out as a dense matrix in each call
+_MOST_PACKED = 1 << 13  # weights that are quick to lay out as a dense matrix in each call
 _DRAW_VALUES = 1 << 18
 
 
@@ -95,9 +95,12 @@ class _RandomProjection(LinearTransformer):
     def _own_map(self) -> BlockTransform:
         raise NotImplementedError
 
+    def _matrix(self) -> NDArray[Any]:
+        return dense(self.components_)
+
     def _block_transform(self) -> BlockTransform:
-        slim = is_slim(self.n_components_) and self.n_features_in_ <= _MOST_PACKED_COLUMNS
-        return Affine(dense(self.components_)) if slim else self._own_map()
+        slim = is_slim(self.n_components_) and self.n_components_ * self.n_features_in_ <= _MOST_PACKED
+        return Affine(self._matrix()) if slim else self._own_map()
 
     def _fit(self, source: Source) -> None:
         width, n_rows = source.columns.width, source.n_rows
@@ -319,6 +322,9 @@ class HadamardRandomProjection(_RandomProjection):
         size, width = self.n_components_, self.n_features_in_
         require_memory(10 * size * width, "The projection as a matrix", "transform does not need it")
         return hadamard_entries(self.indices_, np.arange(width)) * (self.signs_ / math.sqrt(size))
+
+    def _matrix(self) -> NDArray[Any]:
+        return self._own_map().matrix()
 
     def _own_map(self) -> HadamardMap:
         return HadamardMap(self.signs_, self.indices_)

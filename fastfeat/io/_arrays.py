@@ -83,7 +83,8 @@ class SparseTable(Table):
             stored = slice(starts[0], starts[-1])
             arrays = matrix.data[stored].astype(dtype), matrix.indices[stored].copy(), starts - starts[0]
             shape = len(starts) - 1, self.columns.width
-            block = with_stored(matrix, *arrays) if shape == matrix.shape else type(matrix)(arrays, shape)
+            as_it_is = shape == matrix.shape and matrix.indices.dtype == starts.dtype
+            block = with_stored(matrix, *arrays) if as_it_is else type(matrix)(arrays, shape)
             _require_well_formed(block)
             return block
         return matrix[rows, columns].tocsr().astype(dtype, copy=True)

@@ -87,11 +87,15 @@ def _few(texts: Any) -> bool:
     return len(texts) < _SHORT_ROWS or (len(texts) <= RECORD_RUN and len(texts[:256].unique()) <= 128)
 
 
+def is_plain(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "biu" or dtype in (FLOAT32, FLOAT64)
+
+
 def as_group(array: Any) -> ColumnGroup | None:
     """Return a plain matrix of numbers or of strings as one group, if that pays."""
     if type(array) is not np.ndarray or not (array.size and array.dtype.isnative and array.flags.aligned):
         return None
-    if array.dtype.kind in "biu" or array.dtype in (FLOAT32, FLOAT64):
+    if is_plain(array.dtype):
         return ColumnGroup(array)
     if array.dtype.kind not in "OU":
         return None

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastfeat.io._arrays import ArrayTable, SparseTable, is_sparse
 from fastfeat.io._arrow import all_numbers, default_names, from_block, numeric_dtype, pa, to_block, to_column
-from fastfeat.io._column_groups import ColumnGroup, as_group
+from fastfeat.io._column_groups import ColumnGroup, as_group, is_plain
 from fastfeat.io._frames import pandas_names
 from fastfeat.io._npy import NpyFile
 from fastfeat.io._source import (
@@ -71,6 +71,8 @@ def open_in_memory(data: Any, wanted: Wanted) -> Table:
             return column_at(positions[place])
         except TypeError:
             chosen = Columns(len(kept), names and tuple(kept))
+            if wanted.fitted:  # other columns than the fitted ones are the likelier cause
+                Columns(len(wanted.fitted), wanted.fitted).check(chosen, "the fitted step")
             if place not in chosen.positions(wanted.ignored):
                 raise
             return pa.nulls(len(data))
@@ -121,6 +123,7 @@ class MatrixRecords(Table):
         self._sparse = SparseTable(matrix) if is_sparse(matrix) else None
         self.origin = matrix.path if isinstance(matrix, NpyFile) else matrix
         self.in_memory = type(matrix) is np.ndarray or bool(self._sparse)
+        self.viewed = type(matrix) is np.ndarray and wanted.columns is None and is_plain(matrix.dtype)
         self.min_block_rows = max(
             COLUMN_RUN, (getattr(matrix, "chunks", None) or (1,))[0], 16 * len(texts or ())
         )
@@ -128,7 +131,7 @@ class MatrixRecords(Table):
         if matrix.dtype.kind in "OT":  # only its values show their type
             self.schema = self.read(slice(COLUMN_RUN)).schema
         else:
-            kind = to_column(np.empty(0, matrix.dtype), 0).type if texts is None else texts.type
+            kind = to_column(_for_arrow(np.empty(0, matrix.dtype)), 0).type if texts is None else texts.type
             self.schema = pa.schema([(name, kind) for name in self._names])
 
     @property
@@ -145,6 +148,7 @@ class MatrixRecords(Table):
         values = values.view(np.ndarray) if isinstance(values, np.memmap) else values
         if (positions[1:] - positions[:-1] != 1).any():
             values = values[:, positions - span.start]
+        values = _for_arrow(values)
         group = as_group(values) if self._texts is None else ColumnGroup(values, self._texts)
         if group and not self.converts:
             return group
@@ -153,6 +157,10 @@ class MatrixRecords(Table):
             for i, position in enumerate(positions.tolist())
         ]
         return pa.table(converted, self._names[columns])
+
+
+def _for_arrow(values: Any) -> Any:
+    return values.astype(FLOAT64) if values.dtype.kind == "f" and values.itemsize > 8 else values
 
 
 def _columns_of(array: Any) -> Columns:

@@ -1,5 +1,6 @@
 """The block transform behind every linear method."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,16 @@ class Affine:
         self._given = axes if axes.dtype == FLOAT32 else axes.astype(FLOAT64, copy=False)
         self.bias = np.zeros(self.width) if bias is None else bias
         self.centre = centre or Centre(np.zeros(self.n_inputs), np.zeros(self.n_inputs))
+        self._unpacked = False
         self._packed: dict[Any, tuple[NDArray[Any], ...]] = {}
+
+    def for_rows(self, n_rows: int) -> "Affine":
+        """Return the map for this many rows in all, which may be too few to repay packing the matrix."""
+        if n_rows > min(_FEW_ROWS, 2 * self.width) or self._given.size < _MANY_WEIGHTS:
+            return self
+        twin = copy.copy(self)
+        twin._unpacked = True
+        return twin
 
     @property
     def axes(self) -> NDArray[Any]:
@@ -68,7 +78,7 @@ class Affine:
 
     def _apply_dense(self, block: NDArray[Any], out: NDArray[Any]) -> bool:
         dtype = FLOAT32 if block.dtype == out.dtype == FLOAT32 else FLOAT64
-        if len(block) <= _FEW_ROWS and not self.light and self._given.size >= _MANY_WEIGHTS:
+        if self._unpacked:
             return self._apply_unpacked(block, out, dtype)
         if dtype not in self._packed:
             self._packed[dtype] = self._pack(dtype)

@@ -178,6 +178,7 @@ def _power(matrix: NDArray[Any], k: int, tol: float, max_iter: int) -> Eigenpair
     unit = max(matrix.max(), -matrix.min()) or 1.0
     matrix = np.ascontiguousarray(matrix / unit)
     floor = ROUNDING * math.sqrt(np.einsum("ij,ij", matrix, matrix))
+    early = min(float(tol), TOLERANCE)  # at a looser one, the random start itself could pass
     random = np.random.default_rng(0)
     values, vectors, image = np.empty(k), np.empty((k, len(matrix))), np.empty(len(matrix))
     converged = True
@@ -187,7 +188,7 @@ def _power(matrix: NDArray[Any], k: int, tol: float, max_iter: int) -> Eigenpair
         shift, sweeps, value, residual = 0.0, 0, 0.0, math.inf
         while residual > max(tol * abs(value), floor) and sweeps < max_iter:
             count, before = min(_SWEEPS, max_iter - sweeps), residual
-            value, residual = power_sweeps(matrix, found, shift, count, float(tol), vector, image)
+            value, residual = power_sweeps(matrix, found, shift, count, early, vector, image)
             sweeps += count
             # The plain method finds the largest magnitude. Unless that is positive and clearly ahead, lift the
             # whole spectrum above zero and start again.

@@ -16,11 +16,13 @@ from fastfeat.exceptions import NotFiniteError
 from fastfeat.io._arrays import is_sparse
 from fastfeat.io._arrow import factorized, is_text, kinds_of, pa, pc, value_type
 from fastfeat.io._column_groups import ColumnGroup, column_groups
-from fastfeat.io._records import ArrowTable, unconverted
+from fastfeat.io._records import ArrowTable, MatrixRecords, unconverted
 from fastfeat.io._source import COLUMN_RUN, RECORD_RUN, Block, Source
 from fastfeat_kernels.codes import add_counts
 
 MAX_LEVELS = 1_000_000
+_GROUP_CELLS = 1 << 20  # counted at once, in 16 bytes each
+_RUN_VALUES = 256  # what a run counts as, at least, for the arrays that hold it
 _FEW_OBJECTS = 128  # which Python sorts sooner than Arrow converts them
 _TEXT_BYTES = 8 << 20  # of the levels of a block with text, perhaps
 _NO_COUNTS = np.empty(0, np.int64)
@@ -73,7 +75,9 @@ class Levels:
             raise TypeError(
                 f"The values of {self.label} must be of one kind, but it has {first!r} and {second!r}."
             )
-        elif len(runs) > 1 and sum(len(counts) for _, counts in runs) > max(2 * len(runs[0][1]), 4096):
+        elif len(runs) > 1 and sum(max(len(counts), _RUN_VALUES) for _, counts in runs) > max(
+            2 * len(runs[0][1]), 4096
+        ):
             values, counts = map(np.concatenate, zip(*runs, strict=True))
             values, counts = _added_up(pa.array(values), counts)
             runs = ((values.to_numpy(zero_copy_only=False), counts),) if len(values) <= self.cap else ()
@@ -173,8 +177,10 @@ def count_levels(source: Source, cap: int = MAX_LEVELS, label: str = "Categories
     has_text = source.schema is not None and any(map(is_text, kinds_of(source.schema)))
     # Each block makes objects of its distinct texts, which only long blocks repay.
     summary_bytes = max(len(labels) << 16, _TEXT_BYTES * (has_text and isinstance(source, ArrowTable)))
-    copies = source.in_memory or not has_text
-    levels = summarize(unconverted(source), of_block, label=label, summary_bytes=summary_bytes, copies=copies)
+    copies, source = source.in_memory or not has_text, unconverted(source)
+    if isinstance(source, MatrixRecords) and source.viewed:  # and counted a few columns at a time
+        copies = source.copies = False
+    levels = summarize(source, of_block, label=label, summary_bytes=summary_bytes, copies=copies)
     # Long runs are sorted now, while threads can share the columns.
     run_all(lambda c: c.values, (c for c in levels.columns if c.runs and len(c.runs[0][0]) > COLUMN_RUN))
     return levels
@@ -201,6 +207,11 @@ def _levels_of_block(cap: int, labels: list[str], block: Block, _weights: Any) -
 
 
 def _levels_of_group(cap: int, labels: list[str], group: ColumnGroup) -> Iterator[Levels]:
+    if len(labels) > (step := max(_GROUP_CELLS // max(group.shape[0], 1), 1)):
+        for first in range(0, len(labels), step):
+            some = slice(first, first + step)
+            yield from _levels_of_group(cap, labels[some], group._replace(matrix=group.matrix[:, some]))
+        return
     values, counts, starts = group.distinct()
     if values.dtype.kind == "f" and np.signbit(values[values == 0]).any():
         values, counts, starts = ColumnGroup(group.matrix + 0).distinct()  # which turns -0 into 0

@@ -1,3 +1,4 @@
+import tracemalloc
 from pathlib import Path
 
 import dask.array as da
@@ -88,3 +89,20 @@ def test_stored_records_are_checked_and_protected(folder):
             ff.OrdinalEncoder().fit_transform(X, out="x.npy")
     with pytest.raises(ValueError, match="no column 'id'"):
         ff.OrdinalEncoder().fit("x.npy", "id")
+
+
+def test_stored_long_doubles_are_read_as_doubles(tmp_path):
+    np.save(path := tmp_path / "x.npy", np.arange(6, dtype="g").reshape(3, 2))
+    assert ff.OrdinalEncoder().fit_transform(path).tolist() == [[0, 0], [1, 1], [2, 2]]
+
+
+def test_a_wide_array_is_counted_within_the_memory_limit(random):
+    X = random.integers(0, 3, (5000, 3000), "i1")
+    ff.OrdinalEncoder().fit(X[:9])
+    tracemalloc.start()
+    with ff.config_context(memory_limit=32 << 20):
+        encoder = ff.OrdinalEncoder().fit(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 32 << 20
+    assert np.array(encoder.categories_).tolist() == [[0, 1, 2]] * 3000

@@ -55,11 +55,11 @@ def test_few_rows_map_as_they_do_among_many(random, dtype):
     centre = Centre(block[0].astype(float), random.random(400))
     step, outs = Affine(random.normal(size=(90, 400)), centre, np.arange(90.0)), []
     for rows in (block, block[:5]):
-        step(rows, out := np.empty((len(rows), 90), "f" if dtype == "f" else "d"))
+        step.for_rows(len(rows))(rows, out := np.empty((len(rows), 90), "f" if dtype == "f" else "d"))
         outs.append(out[:5])
     np.testing.assert_allclose(*outs, atol=3e3 * np.finfo(out.dtype).eps)
     with pytest.raises(NotFiniteError):
-        step.apply(np.full((1, 400), np.inf))
+        step.for_rows(1).apply(np.full((1, 400), np.inf))
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -102,3 +102,9 @@ def test_a_fault_is_found_in_any_entry(size, fault, message):
 def test_a_short_power_iteration_never_passes_off_the_most_negative_value(max_iter):
     with pytest.warns(ConvergenceWarning):
         top_eigenpairs(np.diag([1, 0.9, -50]), 1, "power", max_iter=max_iter)
+
+
+def test_a_loose_tolerance_does_not_accept_the_start():
+    matrix = np.eye(500)
+    matrix[0, 1] = matrix[1, 0] = 0.8
+    assert_allclose(top_eigenpairs(matrix, 1, "power", tol=1e-3)[0], [1.8], rtol=1e-3)

@@ -172,3 +172,10 @@ def test_sparse_zeros_count_however_light_their_rows(heavy):
     scaler = ff.StandardScaler(with_mean=False).fit(scipy.sparse.csr_array(X), sample_weight=weights)
     share = 3 / (2 * heavy + 3)
     np.testing.assert_allclose(scaler.var_[0], 25 * share * (1 - share), rtol=1e-10)
+
+
+def test_a_sparse_result_has_indices_of_one_dtype():
+    X = scipy.sparse.csr_array(np.eye(3))
+    X.indices = X.indices.astype(np.int64)
+    result = ff.MaxAbsScaler().fit_transform(X)
+    assert result.indices.dtype == result.indptr.dtype
