@@ -47,7 +47,7 @@ def transform_rows(
     """Call `apply(block, result_rows)` on every block, and return the result or the file or array `out`.
 
     `result_rows` is C-contiguous, unless `apply.any_layout` allows it to be contiguous along its columns.
-    `apply.light` says that it is about as quick as a copy, and `apply.for_rows` may offer a better one for their number.
+    `apply.light` says that it is about as quick as a copy. `apply.for_rows(n)` may return one that suits n rows.
     `work_per_row` counts the bytes that `apply` allocates for each row.
     """
     dtype = source.result_dtype if dtype is None else dtype

@@ -22,6 +22,7 @@ from fastfeat.stats._products import add_products, symmetric, zero_triangle
 from fastfeat.stats._scatter import matrix_work_bytes
 
 _SLAB_BYTES = 16 << 20
+_ALWAYS_DIRECT_ROWS = 400  # whose matrix is solved sooner than an iteration converges
 _CACHED_BYTES = 1 << 20
 
 
@@ -97,7 +98,7 @@ def fits_as_sparse_rows(table: Table, request: Request) -> bool:
 
 
 def _is_few(k: int, n_rows: int) -> bool:
-    return 20 * k <= n_rows
+    return max(20 * k, _ALWAYS_DIRECT_ROWS) <= n_rows
 
 
 class SparseRows:

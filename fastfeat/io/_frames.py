@@ -153,12 +153,13 @@ class _OtherTable(Table):
         if wanted is not None:
             frame = frame[:, Columns(frame.shape[1], tuple(frame.columns)).positions(wanted)]
         self._view = _view_of(frame)
-        kinds = _kinds(frame if self._view is None else frame.to_series().to_frame())  # a view has one dtype
+        kinds = _kinds(frame) if self._view is None else {}  # a view holds plain numbers
         if not all(map(_is_number, kinds.values())):
             name, dtype = next(column for column in frame.schema.items() if not _is_number(column[1]))
             raise not_numbers(name, f"its dtype is {dtype}")
         stored = set(kinds)
         single = "Float32" in stored and stored <= {"Float32", "UInt8", "Boolean"}
+        single = single if self._view is None else self._view.dtype == FLOAT32
         super().__init__(frame.shape, FLOAT32 if single else FLOAT64, tuple(frame.columns))
         self._frame, self._buffers = frame, None
         self._cast = nw.all().cast(nw.Float64) if stored & {"Boolean", "Decimal", "Int128"} else None

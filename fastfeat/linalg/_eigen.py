@@ -175,10 +175,12 @@ def _symmetric(A: Any) -> tuple[Any, np.dtype[Any]]:
 
 
 def _power(matrix: NDArray[Any], k: int, tol: float, max_iter: int) -> Eigenpairs:
-    unit = max(matrix.max(), -matrix.min()) or 1.0
-    matrix = np.ascontiguousarray(matrix / unit)
-    floor = ROUNDING * math.sqrt(np.einsum("ij,ij", matrix, matrix))
-    early = min(float(tol), TOLERANCE)  # at a looser one, the random start itself could pass
+    unit, matrix = 1.0, np.ascontiguousarray(matrix)
+    if not 1e-200 < (squares := np.einsum("ij,ij", matrix, matrix)) < 1e200:
+        matrix = matrix / (unit := np.abs(matrix).max() or 1.0)
+        squares = np.einsum("ij,ij", matrix, matrix)
+    floor = ROUNDING * math.sqrt(squares)
+    early = min(float(tol), TOLERANCE), floor  # at a looser tolerance, the random start itself could pass
     random = np.random.default_rng(0)
     values, vectors, image = np.empty(k), np.empty((k, len(matrix))), np.empty(len(matrix))
     converged = True

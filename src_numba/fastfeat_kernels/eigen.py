@@ -85,12 +85,19 @@ def _add_image(matrix: Array, vector: Array, image: Array) -> None:
 
 @kernel
 def power_sweeps(
-    matrix: Array, found: Array, shift: float, n_sweeps: int, tol: float, vector: Array, image: Array
+    matrix: Array,
+    found: Array,
+    shift: float,
+    n_sweeps: int,
+    limits: tuple[float, float],
+    vector: Array,
+    image: Array,
 ) -> tuple[float, float]:
     """Multiply the unit `vector` repeatedly by `matrix + shift`, deflated by the rows of `found`.
 
-    Returns the Rayleigh quotient and the residual norm of the final `vector`, sooner if that is under `tol` times
-    the quotient. Only the upper half of `matrix` is read, and `image` is overwritten.
+    Returns the Rayleigh quotient and the residual norm of the final `vector`, sooner if that is under
+    either of the `limits`: a share of the quotient, and a floor. Only the upper half of `matrix` is read, and
+    `image` is overwritten.
     """
     value = residual = 0.0
     for sweep in range(n_sweeps):
@@ -106,8 +113,7 @@ def power_sweeps(
         for i in range(image.size):
             residual += (image[i] - value * vector[i]) ** 2
         norm = math.sqrt(dot(image, image))
-        exhausted = norm < 1e-15  # the caller scales the largest entry to 1
-        if sweep == n_sweeps - 1 or exhausted or math.sqrt(residual) <= tol * abs(value - shift):
+        if sweep == n_sweeps - 1 or math.sqrt(residual) <= max(limits[0] * abs(value - shift), limits[1]):
             break
         for i in range(vector.size):
             vector[i] = image[i] / norm
