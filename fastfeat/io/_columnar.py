@@ -15,6 +15,9 @@ from fastfeat.io._source import COLUMN_RUN, Columns, refuse_mention
 
 _BUFFER_BYTES = 1 << 16  # for each column, so that a row group of any size is read a page at a time
 _WHOLE_GROUP_BYTES = 256 << 20
+_STRIP_COLUMNS = (
+    8  # without threads, Arrow keeps the pages of every column that it is asked for until the end
+)
 _THREADED_VALUES = 1 << 15  # fewer are decoded sooner than they are handed to threads
 
 
@@ -90,7 +93,7 @@ class ParquetReader(_Typed):
                 threads = n_threads() > 1 and n_rows * len(names) >= _THREADED_VALUES
                 if n_unwanted >= 0 or (COLUMN_RUN <= block_rows < n_rows and self._fits(names, n_rows)):
                     yield Piece(
-                        n_rows, once(partial(self._whole_group, file.metadata, group, columns, threads))
+                        n_rows, once(partial(self._whole_group, file.metadata, group, names, threads))
                     )
                 elif n_rows <= block_rows:
                     yield file.read_row_group(group, columns, use_threads=threads)
@@ -103,13 +106,17 @@ class ParquetReader(_Typed):
             return False
         return all(map(pa.types.is_primitive, kinds_of(self.schema(names, ()))))
 
-    def _whole_group(self, metadata: Any, group: int, columns: list[str] | None, threads: bool) -> Any:
+    def _whole_group(self, metadata: Any, group: int, names: list[str], threads: bool) -> Any:
         """Twice as fast as by batches, for which every column's page and dictionary wait outside the cache."""
+        step = len(names) if threads else _STRIP_COLUMNS
+        chosen = [names[first : first + step] for first in range(0, len(names), step)]
         with naming(self.path), self._open(metadata) as file:
             try:
-                table = file.read_row_group(group, columns, use_threads=threads)
+                strips = [file.read_row_group(group, some, use_threads=threads) for some in chosen]
             finally:  # a change is the likelier cause of any complaint
                 require_unchanged(self.path, self._stamp)
+            columns = [column for strip in strips for column in strip.columns]
+            table = pa.table(columns, [name for strip in strips for name in strip.column_names])
             if len(table) != metadata.row_group(group).num_rows:
                 raise OSError(f"row group {group} has {len(table):,} rows, which is not the number stated")
         return table

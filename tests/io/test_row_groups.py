@@ -11,6 +11,7 @@ from pyarrow.parquet import ParquetFile
 import fastfeat as ff
 from fastfeat._passes import summarize
 from fastfeat.io._scan import open_source
+from tests import oracles
 
 GROUP_ROWS, BLOCK_ROWS = 50_000, 5_000
 
@@ -65,3 +66,17 @@ def test_a_file_that_changes_before_a_late_load_is_refused(frame, path):
     (frame + 1).to_parquet(path, row_group_size=GROUP_ROWS, compression=None)
     with pytest.raises(ValueError, match=r"x\.parquet was changed"):
         parts[0].load()
+
+
+def test_one_thread_decodes_a_group_in_little_more_than_its_size(random, tmp_path):
+    X = random.random((GROUP_ROWS, 60))
+    pd.DataFrame(X).add_prefix("x").to_parquet(path := tmp_path / "x.parquet")
+    code = f"""
+import fastfeat as ff, pyarrow as pa
+ff.set_config(n_threads=1)
+print(sum(block[:, -1].sum() for block in ff.scan({str(path)!r}, block_rows={BLOCK_ROWS})))
+print(pa.default_memory_pool().max_memory())
+"""
+    total, peak = map(float, oracles.run_python(code).split())
+    assert total == pytest.approx(X[:, -1].sum())
+    assert peak < 1.6 * X.nbytes
