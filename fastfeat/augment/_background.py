@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from fastfeat._threads import map_ordered
@@ -64,9 +64,8 @@ def mix_background(
     signals = signal if signal.ndim > noise.ndim else signal[None]
     if not (noise.size and math.prod(signals.shape[1:])):
         raise ValueError(f"signal and noise must not be empty; got shapes {signal.shape} and {noise.shape}.")
-    low, high = np.broadcast_to(
-        finite_numbers(snr_db, "snr_db", "a finite number or a range (low, high)", (), (2,)), 2
-    )
+    ratios = finite_numbers(snr_db, "snr_db", "a finite number or a range (low, high)", (), (2,))
+    low, high = ratios.flat[0], ratios.flat[-1]
     dtype = Layout((), 1, 1, (), signal.dtype).float_dtype if dtype is None else np.dtype(dtype)
     if dtype.kind not in "iuf":
         raise ValueError(f"dtype must be an integer or float type; got {dtype}.")
@@ -103,9 +102,13 @@ class _Background:
         loops = [
             (0, wanted - 1 if wanted > have else 0) for wanted, have in zip(shape, noise.shape, strict=True)
         ]
-        self._noise, self._shape = np.pad(noise, loops, "wrap") if np.any(loops) else noise, np.array(shape)
-        self._windows = sliding_window_view(self._noise, shape)
-        self._n_starts = np.array(self._windows.shape[: noise.ndim])
+        self._noise, self._shape = (
+            np.pad(noise, loops, "wrap") if any(map(any, loops)) else noise,
+            np.array(shape),
+        )
+        n_starts = [have - wanted + 1 for wanted, have in zip(shape, self._noise.shape, strict=True)]
+        self._windows = as_strided(self._noise, (*n_starts, *shape), 2 * self._noise.strides)
+        self._n_starts = np.array(n_starts)
         self._sounds: NDArray[Any] | None = None
 
     def stretches(self, numbers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -149,7 +152,7 @@ def _real(values: Any, name: str) -> NDArray[Any]:
 def _root_mean_squares(rows: NDArray[Any]) -> NDArray[Any]:
     with np.errstate(all="ignore"):
         result = np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1])
-        for row in np.flatnonzero((result < 1e-140) | (result > 1e140)):  # the squares left float64's range
+        for row in ((result < 1e-140) | (result > 1e140)).nonzero()[0]:  # the squares left float64's range
             peak = np.abs(rows[row]).max() or 1
             result[row] = peak * np.sqrt(np.mean((rows[row] / peak) ** 2))
     return result

@@ -1,5 +1,6 @@
 """Random draws that are keyed on a seed, an epoch and a sample's index."""
 
+import functools
 from enum import IntEnum
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -56,7 +57,11 @@ def seed_of(random_state: Any) -> int:
         raise ValueError(
             f"random_state must be None, an integer of at least 0 or a NumPy generator; got {random_state!r}."
         )
-    entropy = None if random_state is None else int(random_state)
+    return _scrambled.__wrapped__(None) if random_state is None else _scrambled(int(random_state))
+
+
+@functools.lru_cache(maxsize=32)
+def _scrambled(entropy: int | None) -> int:
     return int(np.random.SeedSequence(entropy).generate_state(1, np.uint64)[0])
 
 
