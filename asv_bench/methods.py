@@ -260,20 +260,13 @@ METHODS = [
     picture("box_blur", partial(ff.image.box_blur, size=7), partial(scipy.ndimage.uniform_filter, size=7)),
     picture("sobel", ff.image.sobel, scipy.ndimage.sobel),
     picture("laplace", ff.image.laplace, scipy.ndimage.laplace),
-    picture(
-        "max_pool2d",
-        partial(ff.image.max_pool2d, size=3, stride=1, padding=1),
-        partial(scipy.ndimage.maximum_filter, size=3),
-    ),
-    picture(
-        "min_pool2d",
-        partial(ff.image.min_pool2d, size=3, stride=1, padding=1),
-        partial(scipy.ndimage.minimum_filter, size=3),
-    ),
-    picture(
-        "avg_pool2d",
-        partial(ff.image.avg_pool2d, size=3, stride=1, padding=1),
-        partial(scipy.ndimage.uniform_filter, size=3),
+    *(
+        picture(name, partial(getattr(ff.image, name), size=3, stride=1, padding=1), partial(theirs, size=3))
+        for name, theirs in [
+            ("max_pool2d", scipy.ndimage.maximum_filter),
+            ("min_pool2d", scipy.ndimage.minimum_filter),
+            ("avg_pool2d", scipy.ndimage.uniform_filter),
+        ]
     ),
     picture(
         "convolve2d",

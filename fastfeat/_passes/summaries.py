@@ -59,9 +59,8 @@ def summarize(
             require_finite(block, source, part.start, values > 0, missing_allowed=error.missing_allowed)
             raise overflow(part) from None
 
-    cost = _Cost(
-        summary_bytes, copies or weights is not None, light
-    )  # rows of no weight are dropped by a copy
+    copies = copies or weights is not None  # rows of no weight are dropped by a copy
+    cost = _Cost(summary_bytes, copies, light)
     total = _reduce(source, task, label, cost, block_rows, parallel, start, weights is not None)
     if weights is not None:
         check_length(weights, source.n_rows or 0)

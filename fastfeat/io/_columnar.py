@@ -15,9 +15,8 @@ from fastfeat.io._source import COLUMN_RUN, Columns, refuse_mention
 
 _BUFFER_BYTES = 1 << 16  # for each column, so that a row group of any size is read a page at a time
 _WHOLE_GROUP_BYTES = 256 << 20
-_STRIP_COLUMNS = (
-    8  # without threads, Arrow keeps the pages of every column that it is asked for until the end
-)
+# Without threads, Arrow keeps the pages of every column that it is asked for until the end.
+_STRIP_COLUMNS = 8
 _THREADED_VALUES = 1 << 15  # fewer are decoded sooner than they are handed to threads
 
 

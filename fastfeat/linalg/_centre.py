@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat.io._source import FLOAT64, Block, dense
-from fastfeat_kernels.stored import count_stored
+from fastfeat_kernels.codes import add_counts
 
 
 class Centre(NamedTuple):
@@ -53,7 +53,7 @@ def centre_sparse(block: Block, centre: Centre) -> tuple[Block, NDArray[Any]]:
     """
     if not centre.coarse.any():
         return block, centre.fine
-    count_stored(block.indices, counts := np.zeros(block.shape[1], np.int64))
+    add_counts(block.indices, counts := np.zeros(block.shape[1], np.int64))
     full = 2 * counts > block.shape[0]
     shift = np.where(full, centre.coarse, 0.0).astype(FLOAT64, copy=False)
     return shift_sparse(block, shift), (centre.coarse - shift) + centre.fine

@@ -121,8 +121,10 @@ class Take(Columnwise):
     def of_stored(self, block: Block) -> Block:
         if not (self.allow_nan or np.isfinite(block if isinstance(block, np.ndarray) else block.data).all()):
             raise NotFiniteError
-        if isinstance(block, np.ndarray) or self.width == self.n_inputs:
-            return block if self.width == self.n_inputs else block[:, self.columns]
+        if self.width == self.n_inputs:
+            return block
+        if isinstance(block, np.ndarray):
+            return block[:, self.columns]
         starts, columns, values = block.indptr.copy(), block.indices.copy(), block.data.copy()
         renumbered = np.full(self.n_inputs, -1, columns.dtype)
         renumbered[self.columns] = np.arange(self.width)

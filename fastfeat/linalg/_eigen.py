@@ -161,11 +161,9 @@ def _symmetric(A: Any) -> tuple[Any, np.dtype[Any]]:
         return matrix, dtype
     if issparse(matrix):
         matrix = matrix.tocsr().astype(FLOAT64)
+        largest, asymmetry = max(matrix.max(), -matrix.min()), (matrix - matrix.T).max()
     else:  # its transpose is as good
         matrix = np.ascontiguousarray(matrix.T if matrix.flags.f_contiguous else matrix, FLOAT64)
-    if issparse(matrix):
-        largest, asymmetry = max(matrix.max(), -matrix.min()), (matrix - matrix.T).max()
-    else:
         largest, asymmetry = measure_symmetry(matrix)
     if not math.isfinite(largest):
         raise ValueError("A contains NaN or infinity.")

@@ -43,12 +43,6 @@ def multiply_stored(
 
 
 @kernel
-def count_stored(columns: Array, counts: Array) -> None:
-    for column in columns:
-        counts[uint64(column)] += 1
-
-
-@kernel
 def take_stored(starts: Array, columns: Array, values: Array, renumbered: Array, taken: Array) -> int:
     """Move to the front the values whose column is `renumbered` to 0 or more, in place, and count them.
 
