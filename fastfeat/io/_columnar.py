@@ -50,7 +50,8 @@ class _Typed(Reader):
         ):
             n_rows, load = batch if isinstance(batch, Piece) else (len(batch), partial(_as_table, batch))
             for start in range(0, n_rows, block_rows):
-                yield Piece(min(block_rows, n_rows - start), partial(_cut, load, start, block_rows, keys))
+                length = min(block_rows, n_rows - start)  # Arrow does not clip a slice of no columns
+                yield Piece(length, partial(_cut, load, start, length, keys))
 
 
 def _as_table(batch: Any) -> Any:
@@ -101,7 +102,7 @@ class ParquetReader(_Typed):
 
     def _fits(self, names: list[str], n_rows: int) -> bool:
         """Return whether some columns are sure to be small enough to decode whole, which text never is."""
-        if 8 * n_rows * len(names) > min(_WHOLE_GROUP_BYTES, memory_limit() // 8):
+        if not 0 < 8 * n_rows * len(names) <= min(_WHOLE_GROUP_BYTES, memory_limit() // 8):
             return False
         return all(map(pa.types.is_primitive, kinds_of(self.schema(names, ()))))
 

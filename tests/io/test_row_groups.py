@@ -80,3 +80,11 @@ print(pa.default_memory_pool().max_memory())
     total, peak = map(float, oracles.run_python(code).split())
     assert total == pytest.approx(X[:, -1].sum())
     assert peak < 1.6 * X.nbytes
+
+
+@pytest.mark.parametrize("n_rows", [10, GROUP_ROWS])
+def test_a_folder_key_can_be_read_alone(frame, tmp_path, n_rows):
+    (tmp_path / "k=7").mkdir()
+    frame[:n_rows].to_parquet(tmp_path / "k=7/x.parquet")
+    blocks = list(ff.scan(tmp_path, columns=["k"], block_rows=BLOCK_ROWS))
+    np.testing.assert_array_equal(np.vstack(blocks), np.full((n_rows, 1), 7))
