@@ -13,6 +13,7 @@ from .decomposition import FLOATS, noise, sparse_counts
 
 GROUP = "ICA, projections and codes"
 ALPHA = 0.15  # 1.2 / sqrt(64), the usual penalty for patches of length 1
+_BLAS_KERNELS = {"SkylakeX": {"SkylakeX", "Cooperlake", "SapphireRapids"}, "Haswell": {"Haswell", "Zen"}}
 
 
 class Quality(float):
@@ -130,16 +131,12 @@ def encode(options, data):
 
 @cache
 def spams():
-    """Import SPAMS with the best BLAS kernels that work.
-
-    On a recent CPU its own old OpenBLAS falls back to slow ones, and with the AVX-512 ones its float32 `omp`
-    returns no codes.
-    """
+    """Import SPAMS with the best kernels of its old OpenBLAS, which does not know a recent CPU."""
     from threadpoolctl import threadpool_info
 
     found = {blas.get("architecture") for blas in threadpool_info()}
-    has_avx2 = found & {"Haswell", "Zen", "SkylakeX", "Cooperlake", "SapphireRapids"}
-    with mock.patch.dict(os.environ, {"OPENBLAS_CORETYPE": "Haswell"} if has_avx2 else {}):
+    kernels = [name for name, cpus in _BLAS_KERNELS.items() if found & cpus]
+    with mock.patch.dict(os.environ, {"OPENBLAS_CORETYPE": kernels[0]} if kernels else {}):
         return import_module("spams")
 
 
@@ -162,7 +159,8 @@ def objective(alpha, data):
 def codes(n_rows, side, n_atoms, n_nonzero, alpha, dtype, target=None):
     """SPAMS's `omp` is order-recursive, so "ormp" is the like for like; its results are always sparse."""
     label = f"{n_rows:,} x {side**2} {dtype}, {n_atoms} atoms"
-    pursuit, lasso = ("omp", {"L": n_nonzero}), ("lasso", {"lambda1": alpha, "mode": 2})
+    # Without eps, SPAMS stops at a tolerance that it never sets, and in some processes returns no codes.
+    pursuit, lasso = ("omp", {"L": n_nonzero, "eps": 0.0}), ("lasso", {"lambda1": alpha, "mode": 2})
     cases = [
         (
             f"ormp, {label}, {n_nonzero} non-zeros",
