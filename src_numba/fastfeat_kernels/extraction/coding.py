@@ -77,7 +77,7 @@ def pursue(
         due, atom, inverse, gain = excess[row], 0, 0.0, 0.0
         while due > 0 and size < len(basis) - 1:
             # The last atom's update is made while the next is sought, so the final one is never paid for.
-            best, best_room, where = zero, splat(1, zero), zero
+            best, where = zero, zero
             for start in range(0, n_atoms, lanes(zero)):
                 pull, room = load(lines, (_RESIDUAL, start), zero), load(limits, (start,), zero)
                 if inverse != 0:
@@ -89,10 +89,8 @@ def pursue(
                         room = where_less(least, room, room, least)
                         store(limits, (start,), room)
                 score = where_less(noise, pull * pull, pull * pull, zero)
-                old, new = best * room, score * best_room  # compares score / room without dividing
-                best, best_room = where_less(old, new, score, best), where_less(old, new, room, best_room)
-                where = where_less(old, new, splat(start, zero), where)
-            top, atom = first_best(best / best_room, where, order)
+                best, where = keep_best(score / room if recursive else score, start, best, where)
+            top, atom = first_best(best, where, order)
             if top == 0:
                 break
             for start in range(0, n_atoms, lanes(zero)):
