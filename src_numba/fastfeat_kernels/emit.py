@@ -170,7 +170,9 @@ class Place:
             values = emit.builder.load(pointer, align=1)
         return emit.convert(values, self._type.dtype, dtype)
 
-    def write(self, offset: Offset, values: Value, dtype: Any, clipped: bool = False) -> None:
+    def write(
+        self, offset: Offset, values: Value, dtype: Any, clipped: bool = False, streaming: bool = False
+    ) -> None:
         emit, lanes = self._emit, values.type.count
         if CHECKED:
             self._check(offset, lanes, clipped)
@@ -178,6 +180,9 @@ class Place:
         if clipped:
             name = f"llvm.masked.store.{suffix(values.type)}.p0"
             emit.call(name, ir.VoidType(), values, pointer, INT32(1), self._inside(offset, lanes))
+        elif streaming:
+            instruction = emit.builder.store(values, pointer, align=lanes * self._itemsize.constant)
+            instruction.set_metadata("nontemporal", emit.builder.module.add_metadata([INT32(1)]))
         else:
             emit.builder.store(values, pointer, align=1)
 

@@ -126,6 +126,34 @@ store, store_clipped = _store(clipped=False), _store(clipped=True)
 
 
 @intrinsic
+def stream(_: Any, array: Any, index: Any, vector: VectorType) -> Any:
+    """Store past the caches, which spares reading the old values. The place is one that `lanes_to_boundary` gave.
+
+    Taking the GIL back makes these stores visible to other threads.
+    """
+
+    def body(_emit: Emitter, place: Place, registers: Registers) -> None:
+        for offset, register in zip(vector.offsets, registers, strict=True):
+            place.write(offset, register, vector.dtype, streaming=True)
+
+    return operation(types.none, (array, index, vector), body)
+
+
+@intrinsic
+def lanes_to_boundary(_: Any, array: Any, index: Any, like: VectorType) -> Any:
+    """Return how far beyond `index` a register next lies on a multiple of its size: from 1 to its lanes."""
+
+    def body(emit: Emitter, place: Place, _like: Registers) -> Value:
+        builder = emit.builder
+        position = builder.udiv(
+            builder.ptrtoint(place.pointer((0, 0), 1), intp), intp(array.dtype.bitwidth // 8)
+        )
+        return builder.sub(intp(like.lanes), builder.urem(position, intp(like.lanes)))
+
+    return operation(types.intp, (array, index, like), body)
+
+
+@intrinsic
 def add_to(_: Any, array: Any, index: Any, vector: VectorType) -> Any:
     """Add a vector into an array, in the array's precision."""
 
@@ -222,6 +250,14 @@ def magnitude(_: Any, vector: VectorType) -> Any:
 
 
 @intrinsic
+def settled(_: Any, vector: VectorType) -> Any:
+    """Return the vector, whose computation the compiler may then not regroup with what follows."""
+    return operation(
+        vector, (vector,), lambda emit, old: [emit.elementwise("arithmetic.fence", r) for r in old]
+    )
+
+
+@intrinsic
 def where_less(_: Any, a: VectorType, b: VectorType, then: VectorType, otherwise: VectorType) -> Any:
     """Return `then` in the lanes where a < b, and `otherwise` in the rest."""
 
@@ -235,20 +271,23 @@ def where_less(_: Any, a: VectorType, b: VectorType, then: VectorType, otherwise
     return operation(then, (a, b, then, otherwise), body)
 
 
-@intrinsic
-def largest(_: Any, vector: VectorType) -> Any:
-    """Return the largest number in a vector that holds no NaN."""
+def _across_lanes(merge: Callable[[Any, Value, Value], Value]) -> Any:
+    def across_lanes(_: Any, vector: VectorType) -> Any:
+        def body(emit: Emitter, registers: Registers) -> Value:
+            both = functools.partial(merge, emit.builder)
+            last = functools.reduce(both, registers)
+            for stage in range(vector.lanes.bit_length() - 1):
+                last = both(last, emit.shuffle(last, last, [i ^ (1 << stage) for i in range(vector.lanes)]))
+            return emit.builder.extract_element(last, intp(0))
 
-    def body(emit: Emitter, registers: Registers) -> Value:
-        def larger(a: Value, b: Value) -> Value:
-            return emit.builder.select(emit.builder.fcmp_ordered(">", a, b), a, b)
+        return operation(vector.dtype, (vector,), body)
 
-        best = functools.reduce(larger, registers)
-        for stage in range(vector.lanes.bit_length() - 1):
-            best = larger(best, emit.shuffle(best, best, [i ^ (1 << stage) for i in range(vector.lanes)]))
-        return emit.builder.extract_element(best, intp(0))
+    return intrinsic(across_lanes)
 
-    return operation(vector.dtype, (vector,), body)
+
+# The largest number in a vector that holds no NaN, and the sum of all.
+largest = _across_lanes(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+sum_lanes = _across_lanes(lambda builder, a, b: builder.fadd(a, b))
 
 
 @intrinsic
