@@ -43,7 +43,7 @@ def _decomposition(X: NDArray[Any], y: NDArray[Any]) -> None:
     many = np.resize(X, (len(X), 40)) + np.eye(len(X), 40, dtype=X.dtype)  # more than a slim projection takes
     _fit_and_transform(many, y, ff.PCA(30), ff.SparseRandomProjection(30), ff.HadamardRandomProjection(30))
     for method in ("power", "krylov"):
-        ff.linalg.top_eigenpairs(np.eye(2), 1, method)
+        ff.linalg.top_eigenpairs(np.eye(2, dtype=X.dtype), 1, method)
     _fit_and_transform(X, y, ff.PCA(2), ff.LinearDiscriminantAnalysis(), ff.FastICA(max_iter=1))
     _fit_and_transform(X, y, ff.MiniBatchDictionaryLearning(3, max_iter=1))
 
@@ -96,6 +96,7 @@ def _image(X: NDArray[Any], _y: NDArray[Any]) -> None:
 def _augment(X: NDArray[Any], _y: NDArray[Any]) -> None:
     for elastic in (0, 1):
         ff.augment.Distort(rotate=5, elastic=elastic)(np.tile(X, (2, 1, 8)))
+    ff.augment.mix_background(X, X[0])
 
 
 _AREAS = {

@@ -11,7 +11,9 @@ from fastfeat._threads import map_ordered
 from fastfeat.augment._draws import Draws, Purpose, finite_numbers, seed_of
 from fastfeat.image._pictures import Layout
 from fastfeat.image._plan import converted
-from fastfeat.io._source import FLOAT64
+from fastfeat.io._source import FLOAT32, FLOAT64
+from fastfeat_kernels.augment.mixing import add_noise
+from fastfeat_kernels.norms import root_mean_squares
 
 _TASK_VALUES = 1 << 17  # whose float64 copies stay in cache
 
@@ -71,22 +73,27 @@ def mix_background(
         raise ValueError(f"dtype must be an integer or float type; got {dtype}.")
     draws = Draws.of(seed_of(random_state), len(signals), epoch, index)
     background, out = _Background(noise, signals.shape[1:]), np.empty(signals.shape, dtype)
+    working = FLOAT32 if signals.dtype == dtype == FLOAT32 else FLOAT64
     count = max(_TASK_VALUES // math.prod(signals.shape[1:]), 1)
 
     def mix(start: int) -> None:
         samples = slice(start, start + count)
         numbers = draws.uniform(Purpose.BACKGROUND, 1 + noise.ndim, samples)
-        clean = np.ascontiguousarray(signals[samples], FLOAT64).reshape(len(numbers), -1)
-        loudness = _root_mean_squares(clean)
-        if not np.isfinite(loudness).all():
-            raise ValueError(f"Signal {start + np.isfinite(loudness).argmin()} contains NaN or infinity.")
-        mixed, noise_loudness = background.stretches(numbers[:, 1:])
+        clean = np.ascontiguousarray(signals[samples], working).reshape(len(numbers), -1)
+        if not (root_mean_squares(clean, wanted := np.empty(len(clean))) or np.isfinite(wanted).all()):
+            raise ValueError(f"Signal {start + np.isfinite(wanted).argmin()} contains NaN or infinity.")
+        result = out[samples].reshape(clean.shape)
+        mixed = result if dtype == working else np.empty(clean.shape)
         try:
             with np.errstate(over="raise"):
-                mixed /= noise_loudness[:, None]
-                mixed *= (loudness * 10 ** -((low + (high - low) * numbers[:, 0]) / 20))[:, None]
-                mixed += clean
-                out[samples] = converted(mixed, dtype).reshape(-1, *out.shape[1:])
+                wanted *= 10 ** ((low + (high - low) * numbers[:, 0]) / -20)
+                if (
+                    add_noise(clean, *background.stretches(numbers[:, 1:]), wanted, mixed)
+                    > np.finfo(working).max
+                ):
+                    raise FloatingPointError
+                if mixed is not result:
+                    result[:] = converted(mixed, dtype)
         except FloatingPointError:
             raise ValueError(f"The mixture at {snr_db=} overflows {dtype}. Rescale the signal.") from None
 
@@ -114,10 +121,11 @@ class _Background:
     def stretches(self, numbers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return a flat stretch for each row of uniform numbers, and its root mean square, which is not 0."""
         stretches = self._cut((numbers * self._n_starts).astype(np.intp))
-        loudness = _root_mean_squares(stretches)
+        if root_mean_squares(stretches, loudness := np.empty(len(stretches))):
+            return stretches, loudness
         if (silent := loudness == 0).any():
             stretches[silent] = self._cut(self._around_sound(numbers[silent, 0]))
-            loudness[silent] = _root_mean_squares(stretches[silent])
+            root_mean_squares(stretches, loudness)
         if not np.isfinite(loudness).all():
             raise ValueError("noise contains NaN or infinity. Cut those parts out first.")
         return stretches, loudness
@@ -147,12 +155,3 @@ def _real(values: Any, name: str) -> NDArray[Any]:
             f"{name} must be an array of real numbers; got dtype {array.dtype} and shape {array.shape}."
         )
     return array
-
-
-def _root_mean_squares(rows: NDArray[Any]) -> NDArray[Any]:
-    with np.errstate(all="ignore"):
-        result = np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1])
-        for row in ((result < 1e-140) | (result > 1e140)).nonzero()[0]:  # the squares left float64's range
-            peak = np.abs(rows[row]).max() or 1
-            result[row] = peak * np.sqrt(np.mean((rows[row] / peak) ** 2))
-    return result

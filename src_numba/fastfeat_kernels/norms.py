@@ -1,50 +1,89 @@
-"""Scaling rows to unit length."""
+"""The lengths of rows, however large or small. A row of up to one vector, as sparse ones often are, costs no branch."""
 
-from math import inf, sqrt
+from math import inf, nan, sqrt
 
-from numpy import float64, uint64
+from numpy import empty, uint64
 
 from fastfeat_kernels.jit import Array, kernel, subroutine
+from fastfeat_kernels.vector import (
+    Vector,
+    fma,
+    is_finite,
+    lanes,
+    largest,
+    load,
+    load_clipped,
+    magnitude,
+    settled,
+    splat,
+    store,
+    store_clipped,
+    sum_lanes,
+    where_less,
+    zeros,
+)
 
 L1, L2, MAX = range(3)
+_FLOAT64 = empty(1)
 
 
 @subroutine
-def _norm(row: Array, kind: int) -> float:
-    total = float64(0)
+def _with_terms(total: Vector, values: Vector, kind: int) -> Vector:
+    if kind == L2:
+        return fma(values, values, total)
+    size = magnitude(values)
     if kind == L1:
-        for i in range(len(row)):
-            total += abs(float64(row[i]))
-    elif kind == L2:
-        for i in range(len(row)):
-            total += float64(row[i]) ** 2
-        total = float64(sqrt(total))
-    else:
-        check = 0.0
-        for i in range(len(row)):
-            total, check = max(total, abs(float64(row[i]))), check + row[i] * 0.0
-        total += check  # NaN, if a value was
-    return total
+        return total + size
+    return where_less(size, total, total, size + total * splat(0, total))  # keeps a NaN of either
+
+
+@subroutine
+def _last_start(row: Array, like: Vector) -> int:
+    return max(len(row) - 1, 0) // lanes(like) * lanes(like)
+
+
+@subroutine
+def _scaled_norm(row: Array, kind: int) -> tuple[float, float]:
+    """Return the norm of `row * unit`, and that unit: a power of two that keeps the squares within range."""
+    like, unit, norm = zeros(_FLOAT64, 1, 1), 1.0, 0.0
+    last = _last_start(row, like)
+    for again in (False, True):
+        total = _with_terms(like, settled(load_clipped(row, (last,), like) * splat(unit, like)), kind)
+        for start in range(0, last, lanes(like)):
+            total = _with_terms(total, settled(load(row, (start,), like) * splat(unit, like)), kind)
+        if kind == MAX:
+            norm = largest(total) if is_finite(total) else nan
+        else:
+            norm = sum_lanes(total) if kind == L1 else sqrt(sum_lanes(total))
+        if again or 1e-140 < norm + (len(row) == 0) < 1e140:
+            break
+        unit = 2.0**600 if norm < 1 else 2.0**-600
+    return norm, unit
 
 
 @kernel
 def normalize(values: Array, starts: Array, kind: int, out: Array) -> bool:
     """Divide each run `values[starts[i]:starts[i + 1]]` by its norm, and return whether all are finite."""
+    like = zeros(_FLOAT64, 1, 1)
     for run in range(len(starts) - 1):
         first, stop = uint64(starts[run]), uint64(starts[run + 1])
         row, result = values[first:stop], out[first:stop]
-        norm = _norm(row, kind)
-        if len(row) and not 1e-140 < norm < 1e140:  # the squares may have left the range of floats
-            largest = _norm(row, MAX)
-            if not largest < inf:
-                return False
-            for i in range(len(row)):
-                result[i] = row[i] / (largest or 1.0)
-            norm = _norm(result, kind) or 1.0
-            for i in range(len(row)):
-                result[i] /= norm
-        else:
-            inverse = 1 / norm
-            for i in range(len(row)):
-                result[i] = row[i] * inverse
+        norm, unit = _scaled_norm(row, kind)
+        if not norm < inf:
+            return False
+        units, inverse, last = splat(unit, like), splat(1 / max(norm, 1e-200), like), _last_start(row, like)
+        for start in range(0, last, lanes(like)):
+            store(result, (start,), settled(load(row, (start,), like) * units) * inverse)
+        store_clipped(result, (last,), settled(load_clipped(row, (last,), like) * units) * inverse)
     return True
+
+
+@kernel
+def root_mean_squares(rows: Array, out: Array) -> bool:
+    """Write that of each row, and return whether all are finite and none is 0."""
+    ordinary, like = True, zeros(_FLOAT64, 1, 1)
+    for row in range(len(rows)):
+        norm, unit = _scaled_norm(rows[row], L2)
+        out[row] = largest(settled(splat(norm / sqrt(rows.shape[1]), like)) / splat(unit, like))
+        ordinary &= 0 < out[row] < inf
+    return ordinary

@@ -179,3 +179,14 @@ def test_a_sparse_result_has_indices_of_one_dtype():
     X.indices = X.indices.astype(np.int64)
     result = ff.MaxAbsScaler().fit_transform(X)
     assert result.indices.dtype == result.indptr.dtype
+
+
+@pytest.mark.parametrize("norm", ["l1", "l2", "max"])
+@pytest.mark.parametrize("unit", [1e-300, 1, 1e300])
+def test_normalizer_on_sparse_rows_of_every_length(norm, unit, random):
+    X = np.tril(random.normal(size=(40, 39)), -1)
+    found = ff.Normalizer(norm).transform(scipy.sparse.csr_array(X * unit))
+    assert_allclose(found.toarray(), preprocessing.normalize(X, norm), rtol=1e-14)
+    for column in range(0, 39, 4):
+        with pytest.raises(ValueError, match=f"column {column}, row 0"):
+            ff.Normalizer(norm).transform(np.where(np.arange(39) == column, np.nan, X[-1:]))
