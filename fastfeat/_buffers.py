@@ -14,6 +14,7 @@ from fastfeat_kernels.target import LINE_BYTES
 
 # malloc reuses smaller blocks by itself, and larger ones are too much to hold on to.
 _RECYCLED_BYTES = range(16 << 20, 256 << 20) if hasattr(mmap, "MADV_HUGEPAGE") else range(0)
+_CACHED_BYTES = 16 << 20
 _HUGE_PAGE = 2 << 20
 _spare: deque[mmap.mmap] = deque(maxlen=1)
 
@@ -38,6 +39,12 @@ def new_result(shape: tuple[int, ...], dtype: np.dtype[Any], by_column: bool = F
     if n_bytes not in _RECYCLED_BYTES:
         return np.empty(shape, dtype, order)
     return np.ndarray(shape, dtype, np.asarray(_Pages(round_up(n_bytes, _HUGE_PAGE))), order=order)
+
+
+def outlasts_cache(part: NDArray[Any]) -> bool:
+    """Return whether `part` belongs to a result whose start has left the cache by the time its end is written."""
+    whole = part.base if isinstance(part.base, np.ndarray) else part
+    return whole.nbytes >= _CACHED_BYTES and part.flags.aligned
 
 
 class _Pages:

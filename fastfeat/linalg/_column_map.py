@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat._buffers import round_up
+from fastfeat._buffers import outlasts_cache, round_up
 from fastfeat.exceptions import NotFiniteError
 from fastfeat.io._source import ALL, Block, dense, is_by_row, with_stored
 from fastfeat.linalg._centre import Centre
@@ -13,16 +13,23 @@ from fastfeat.linalg._layout import copy_into
 from fastfeat_kernels.columns import map_columns, take_columns
 from fastfeat_kernels.stored import map_stored, take_stored
 
-FOLD = 32
+_FOLD = 32
+_PADDING = 8  # a vector of rules may start at any column
+_STREAMED_LINE = 256  # values: the ends of a line are stored as usual
 Values = NDArray[Any] | float  # one for each column, or one for all
 
 
-def folded(block: NDArray[Any]) -> NDArray[Any] | None:
-    """View each `FOLD` rows of a narrow, row-major block as one, which fills whole vectors. The rest are left out."""
+def folded(block: NDArray[Any], widest: int = _FOLD) -> NDArray[Any] | None:
+    """View every few rows of a narrow, row-major block as one, which fills whole vectors. The rest are left out."""
     n_rows, width = block.shape
-    if width > FOLD or n_rows < 32 * FOLD or not block.flags.c_contiguous:
+    if width > widest or n_rows < 32 * _FOLD or not block.flags.c_contiguous:
         return None
-    return block[: n_rows - n_rows % FOLD].reshape(-1, FOLD * width)
+    count = _FOLD if width <= _FOLD else 8
+    return block[: n_rows - n_rows % count].reshape(-1, count * width)
+
+
+def _streams(lines: NDArray[Any]) -> bool:
+    return lines.shape[1] >= _STREAMED_LINE and outlasts_cache(lines)
 
 
 class Columnwise:
@@ -64,7 +71,7 @@ class ColumnMap(Columnwise):
         outside: Values | None = None,
     ) -> None:
         self.n_inputs = self.width = width
-        self._rules = np.zeros((8, round_up(width, 8)))
+        self._rules = np.zeros((8, round_up(width, _PADDING) + _PADDING))
         rules, zeros = self._rules[:, :width], np.zeros(width)
         self.centre, self.bias = centre or Centre(zeros, zeros), zeros + bias
         rules[0], rules[1], self.scale = self.centre.coarse, scale, rules[1]
@@ -76,8 +83,11 @@ class ColumnMap(Columnwise):
 
     def __call__(self, block: Block, out: NDArray[Any]) -> None:
         block = dense(block)
-        if out.flags.c_contiguous and (long := folded(block)) is not None:
-            done, rules = long.size // self.width, np.tile(self._rules[:, : self.width], FOLD)
+        # Longer lines can be streamed, but their rules must still fit the first-level cache.
+        widest = 4 * _FOLD if outlasts_cache(out) and not self._edits else _FOLD
+        if out.flags.c_contiguous and (long := folded(block, widest)) is not None:
+            done, count = long.size // self.width, long.shape[1] // self.width
+            rules = np.tile(self._rules[:, : self.width], count + _PADDING)
             self._map(long, rules, out[:done].reshape(long.shape))
             block, out = block[done:], out[done:]
         self._map(block, self._rules, out)
@@ -86,7 +96,8 @@ class ColumnMap(Columnwise):
         by_row = is_by_row(block)
         result = out if is_by_row(out) == by_row else np.empty(out.shape, out.dtype, "C" if by_row else "F")
         lines, written = (block, result) if by_row else (block.T, result.T)
-        if not map_columns(lines, rules, not by_row, self._edits, float(np.finfo(out.dtype).max), written):
+        most = float(np.finfo(out.dtype).max)
+        if not map_columns(lines, rules, not by_row, self._edits, most, _streams(written), written):
             raise NotFiniteError(missing_allowed=True)
         if result is not out:
             copy_into(out, result)
@@ -115,7 +126,7 @@ class Take(Columnwise):
             return copy_into(out, dense(self.of_stored(block)))
         by_line = not is_by_row(block)
         lines, written = (block.T, out.T) if by_line else (block, out)
-        if not take_columns(lines, self.columns, by_line, not self.allow_nan, written):
+        if not take_columns(lines, self.columns, by_line, not self.allow_nan, _streams(written), written):
             raise NotFiniteError
 
     def of_stored(self, block: Block) -> Block:

@@ -1,7 +1,12 @@
-"""Maps of each column alone, in float64. A block is contiguous along one axis, and vectors run along it."""
+"""Maps of each column alone, in float64. A block is contiguous along one axis, and vectors run along it.
+
+A kernel that `streams` writes past the caches, into an `out` whose items are aligned.
+"""
 
 import sys
 from math import inf
+
+from numba import uint64
 
 from fastfeat_kernels.jit import Array, Strided, kernel, subroutine
 from fastfeat_kernels.vector import (
@@ -9,6 +14,7 @@ from fastfeat_kernels.vector import (
     fma,
     is_finite,
     lanes,
+    lanes_to_boundary,
     load,
     load_clipped,
     magnitude,
@@ -17,6 +23,7 @@ from fastfeat_kernels.vector import (
     square,
     store,
     store_clipped,
+    stream,
     transpose,
     where_less,
     zeros,
@@ -24,6 +31,7 @@ from fastfeat_kernels.vector import (
 
 _LARGEST = sys.float_info.max
 _AHEAD = 256  # values
+_LINES_AHEAD = 24
 
 
 @subroutine
@@ -32,12 +40,29 @@ def _rule(rules: Array, index: int, column: int, by_line: bool, like: Vector) ->
 
 
 @subroutine
-def _map_lines(lines: Strided, rules: Array, by_line: bool, edits: bool, most: float, out: Strided) -> bool:
+def _write(out: Strided, line: int, start: int, streams: bool, values: Vector) -> int:
+    """Store one of the vectors that cover a line, and return where the next begins."""
+    if start + lanes(values) > out.shape[1]:
+        store_clipped(out, (line, start), values)
+    elif streams and start:
+        stream(out, (line, start), values)
+    else:
+        store(out, (line, start), values)
+        if streams:
+            return lanes_to_boundary(out, (line, 0), values)
+    return start + lanes(values)
+
+
+@subroutine
+def _map_lines(
+    lines: Strided, rules: Array, by_line: bool, edits: bool, most: float, streams: bool, out: Strided
+) -> bool:
     like = zeros(rules, 1, 1)
     largest, limit = like, splat(inf, like)
     for line in range(len(lines)):
-        for start in range(0, lines.shape[1], lanes(like)):
-            whole, column = start + lanes(like) <= lines.shape[1], line if by_line else start
+        start = 0
+        while start < out.shape[1]:
+            whole, column = start + lanes(like) <= out.shape[1], line if by_line else start
             prefetch(lines, (line, start + _AHEAD))
             values = load(lines, (line, start), like) if whole else load_clipped(lines, (line, start), like)
             if edits:
@@ -53,41 +78,45 @@ def _map_lines(lines: Strided, rules: Array, by_line: bool, edits: bool, most: f
             )
             size = magnitude(values)
             largest = where_less(largest, size, size, largest)
-            if whole:
-                store(out, (line, start), values)
-            else:
-                store_clipped(out, (line, start), values)
+            start = _write(out, line, start, streams, values)
     return is_finite(where_less(splat(most, like), largest, limit, like))
 
 
 @kernel
-def map_columns(lines: Strided, rules: Array, by_line: bool, edits: bool, most: float, out: Strided) -> bool:
+def map_columns(
+    lines: Strided, rules: Array, by_line: bool, edits: bool, most: float, streams: bool, out: Strided
+) -> bool:
     """Write `(x - shift) * scale + bias`, and return whether no input is infinite and no result larger than `most`.
 
-    `lines` and `out` are a block, or with `by_line` its transpose. The rows of `rules`, padded to whole vectors,
+    `lines` and `out` are a block, or with `by_line` its transpose. The rows of `rules`, padded by a vector,
     are shift, scale and bias; then, for `edits`, what replaces NaN, two bounds, and what replaces a value past each.
     """
     if by_line:
         return (
-            _map_lines(lines, rules, True, True, most, out)
+            _map_lines(lines, rules, True, True, most, streams, out)
             if edits
-            else _map_lines(lines, rules, True, False, most, out)
+            else _map_lines(lines, rules, True, False, most, streams, out)
         )
     return (
-        _map_lines(lines, rules, False, True, most, out)
+        _map_lines(lines, rules, False, True, most, streams, out)
         if edits
-        else _map_lines(lines, rules, False, False, most, out)
+        else _map_lines(lines, rules, False, False, most, streams, out)
     )
 
 
 @kernel
-def take_columns(lines: Strided, kept: Array, by_line: bool, checked: bool, out: Strided) -> bool:
+def take_columns(
+    lines: Strided, kept: Array, by_line: bool, checked: bool, streams: bool, out: Strided
+) -> bool:
     """Copy the `kept` columns, and return whether the whole block is finite, if that is to be `checked`.
 
     `lines` and `out` are a block, or with `by_line` its transpose.
     """
     like = zeros(out, 1, 1)
     whole, product, done = lines.shape[1] // lanes(like) * lanes(like), like, 0
+    sparing = (
+        not checked and 2 * len(kept) < lines.shape[1] < _AHEAD
+    )  # gaps that the CPU would not look across
     for line in range(len(lines)):
         if checked:  # zero times anything else is zero
             for start in range(0, whole, lanes(like)):
@@ -96,11 +125,18 @@ def take_columns(lines: Strided, kept: Array, by_line: bool, checked: bool, out:
             product = product + load_clipped(lines, (line, whole), like) * like
         if not by_line:
             for column in range(len(kept)):
-                out[line, column] = lines[line, kept[column]]
+                if sparing:
+                    prefetch(lines, (line + _LINES_AHEAD, kept[column]))
+                out[line, column] = lines[line, uint64(kept[column])]
         elif done < len(kept) and kept[done] == line:
-            for start in range(0, whole, lanes(like)):
-                store(out, (done, start), load(lines, (line, start), like))
-            store_clipped(out, (done, whole), load_clipped(lines, (line, whole), like))
+            start = 0
+            while start < out.shape[1]:
+                prefetch(lines, (line, start + _AHEAD))
+                inside = start + lanes(like) <= out.shape[1]
+                values = (
+                    load(lines, (line, start), like) if inside else load_clipped(lines, (line, start), like)
+                )
+                start = _write(out, done, start, streams, values)
             done += 1
     return is_finite(product)
 
