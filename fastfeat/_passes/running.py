@@ -33,8 +33,9 @@ def choose_block_rows(
     n_rows = source.n_rows if source.in_memory or isinstance(source, Table) else None  # known before any pass
     copies = copies or source.copies
     size = _COPY_BLOCK_BYTES if copies else _VIEW_BLOCK_BYTES
-    if n_rows is not None:
-        size = min(size, max(n_rows * row_bytes // 8, MIN_BLOCK_BYTES))
+    if n_rows is not None:  # handing over a block costs as much as copying a megabyte
+        n_blocks = 2 if light and not copies else 8
+        size = min(size, max(-(-n_rows // n_blocks) * row_bytes, MIN_BLOCK_BYTES))
     size = max(size, 4 * summary_bytes, source.min_block_rows * row_bytes)
     if copies:
         size = min(size, max(_MAX_COPY_BYTES, summary_bytes), memory_limit() // 8)
@@ -42,6 +43,15 @@ def choose_block_rows(
     if n_rows is None or n_rows <= rows:
         return rows
     return -(-n_rows // round_up(-(-n_rows // rows), 2))  # equal blocks, so that threads finish together
+
+
+def only_part(source: Source, block_rows: int) -> Part | None:
+    """Return the part of a source that has just one, which a small call is quicker to handle without `run`."""
+    return (
+        next(source.parts(block_rows))
+        if isinstance(source, Table) and 0 < source.n_rows <= block_rows
+        else None
+    )
 
 
 def run(

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, TypeVar
 from numpy.typing import NDArray
 
 from fastfeat._passes.journal import JOURNAL, Entry
-from fastfeat._passes.running import choose_block_rows, run
+from fastfeat._passes.running import choose_block_rows, only_part, run
 from fastfeat._passes.weights import Weights, check_length, weights_of
 from fastfeat.exceptions import NotFiniteError
-from fastfeat.io._bad_cells import overflow, require_finite
+from fastfeat.io._bad_cells import attempt, overflow, require_finite
 from fastfeat.io._source import Block, Part, Source
 from fastfeat.io._targets import open_target, target_of, travels_with
 
@@ -152,6 +152,9 @@ def _reduce(
     summary_bytes, copies, light = cost
     row_bytes = source.row_bytes + 8 * source.columns.width * (copies and not source.sparse)
     block_rows = block_rows or choose_block_rows(source, row_bytes, summary_bytes, copies, light)
+    if parallel and not journal and (whole := only_part(source, block_rows)):
+        summary = attempt(source, task, whole)
+        return summary if total is None else total + summary
     task_bytes = block_rows * row_bytes * (copies or source.copies) + 2 * summary_bytes
     total, source.resume_at = before.summary if before.n_rows else total, before.n_rows
     parts = (part for part in source.parts(block_rows) if part.stop > before.n_rows or not before.n_rows)

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._passes.loading import load_rows
-from fastfeat._passes.running import choose_block_rows, run
+from fastfeat._passes.running import choose_block_rows, only_part, run
 from fastfeat.io._bad_cells import attempt
 from fastfeat.io._sinks import Output, Sink, check_out, is_written_in_order, out_path, write_to
-from fastfeat.io._source import Block, Blocks, Columns, Part, Source, Table, is_by_row
+from fastfeat.io._source import Block, Blocks, Columns, Part, Source, is_by_row
 from fastfeat.io._writers import as_numbers, preparer, write_blocks
 
 Apply = Callable[[Block, NDArray[Any]], None]
@@ -73,9 +73,8 @@ def transform_rows(
                 part.start - source.first_row, part.stop - source.first_row, lambda rows: apply(block, rows)
             )
 
-        if isinstance(source, Table) and 0 < source.n_rows <= block_rows:  # spare a small call the pool
-            for part in source.parts(block_rows):
-                attempt(source, task, part)
+        if part := only_part(source, block_rows):
+            attempt(source, task, part)
             return source.n_rows
 
         def parts() -> Iterator[Part]:
