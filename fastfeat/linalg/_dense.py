@@ -12,18 +12,19 @@ from fastfeat._threads import serial_blas
 Eigenpairs = tuple[NDArray[Any], NDArray[Any]]  # values, largest first; vectors as columns
 
 # Up to here BLAS threads gain little, and would make the last bits depend on their number.
-_SERIAL_SIZE = 1024
+SERIAL_SIZE = 1024
+_UNTHREADED_SIZE = 48  # BLAS starts no threads by itself, and holding it back costs 10 µs
 
 
 def blas_for(size: int) -> contextlib.AbstractContextManager[None]:
     """Return the context in which to factorise a matrix of this order."""
-    return serial_blas() if size <= _SERIAL_SIZE else contextlib.nullcontext()
+    return serial_blas() if size <= SERIAL_SIZE else contextlib.nullcontext()
 
 
 def dense_top(matrix: NDArray[Any], k: int) -> Eigenpairs:
-    """Return the `k` largest eigenpairs of a symmetric float64 matrix."""
+    """Return the `k` largest eigenpairs of a symmetric matrix, in float64."""
     matrix = matrix.T if matrix.flags.c_contiguous else matrix  # the same matrix, in LAPACK's order
-    with blas_for(len(matrix)):
+    with blas_for(len(matrix)) if len(matrix) > _UNTHREADED_SIZE else contextlib.nullcontext():
         if len(matrix) >= 24 and 4 * k <= len(matrix) and (few := _by_inverse_iteration(matrix, k)):
             return few
         values, vectors, info = lapack.dsyevd(matrix, lower=1)

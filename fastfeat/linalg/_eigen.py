@@ -10,18 +10,18 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from scipy.sparse.linalg import LinearOperator
 
-from fastfeat._buffers import aligned, round_up
+from fastfeat._buffers import aligned, new_result, round_up
 from fastfeat._config import require_memory
 from fastfeat._threads import run_all, serial_blas
 from fastfeat.exceptions import warn_not_converged
 from fastfeat.io._source import FLOAT32, FLOAT64, dense
-from fastfeat.linalg._dense import Eigenpairs, dense_top, fix_signs, orthonormalise
-from fastfeat.linalg._krylov import NARROW, ROUNDING, TOLERANCE, KrylovResult, Multiply, block_krylov
-from fastfeat_kernels.eigen import add_symmetric_product, measure_symmetry, power_sweeps
+from fastfeat.linalg._dense import Eigenpairs, dense_top, fix_signs
+from fastfeat.linalg._krylov import NARROW, TOLERANCE, KrylovResult, Multiply, block_krylov
+from fastfeat.linalg._power_method import power_method
+from fastfeat_kernels.eigen import add_symmetric_product, measure_symmetry
 
 _METHODS = ("auto", "lapack", "krylov", "power")
 _MAX_PRODUCTS = 5000
-_SWEEPS = 32  # between tests of the stopping rule
 
 
 def top_eigenpairs(
@@ -71,7 +71,7 @@ def top_eigenpairs(
         require_memory(3 * 8 * size**2, f"method={method!r} on a sparse matrix", "Use method='krylov'")
 
     if method == "power":
-        values, vectors = _power(dense(matrix), k, tol, max_iter or 100_000)
+        values, vectors = _announced(power_method(dense(matrix), k, tol, max_iter or 100_000), tol)
     elif method == "lapack":
         values, vectors = dense_top(dense(matrix), k)
     elif method == "auto" and isinstance(matrix, np.ndarray):
@@ -108,14 +108,13 @@ def cheapest_top(matrix: NDArray[Any], k: int, tol: float = TOLERANCE) -> Eigenp
 def iterative_top(
     multiply: Multiply, size: int, k: int, tol: float = TOLERANCE, max_iter: int = _MAX_PRODUCTS
 ) -> Eigenpairs:
-    result = _krylov(multiply, size, k, tol, max_iter)
+    return _announced(_krylov(multiply, size, k, tol, max_iter), tol)
+
+
+def _announced(result: KrylovResult, tol: float) -> Eigenpairs:
     if not result.converged:
-        _warn_stopped_short(tol)
+        warn_not_converged(f"The iteration stopped short of {tol=}. Raise max_iter, or use method='lapack'.")
     return result.values, result.vectors
-
-
-def _warn_stopped_short(tol: float) -> None:
-    warn_not_converged(f"The iteration stopped short of {tol=}. Raise max_iter, or use method='lapack'.")
 
 
 def _krylov(multiply: Multiply, size: int, k: int, tol: float, max_iter: int) -> KrylovResult:
@@ -126,13 +125,22 @@ def _krylov(multiply: Multiply, size: int, k: int, tol: float, max_iter: int) ->
 def _multiplier(matrix: Any) -> Multiply:
     if not isinstance(matrix, np.ndarray):
         return partial(_operator_product, matrix)
-    padding = -len(matrix) % NARROW
-    return partial(_dense_product, np.pad(matrix, (0, padding)) if padding else matrix)
+    size = len(matrix)
+    if matrix.dtype == FLOAT64 and not size % NARROW:
+        return partial(_dense_product, matrix)
+    padded, n_parts = new_result((round_up(size, NARROW),) * 2, FLOAT64), _n_parts(matrix)
+    padded[size:], padded[:, size:] = 0, 0
+    run_all(lambda part: np.copyto(padded[part:size:n_parts, :size], matrix[part::n_parts]), range(n_parts))
+    return partial(_dense_product, padded)
+
+
+def _n_parts(matrix: NDArray[Any]) -> int:
+    return min(1 << (matrix.size >> 21).bit_length(), 16)  # each worth waking a thread for
 
 
 def _dense_product(padded: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
     # BLAS would repack the whole matrix for each of these thin products, and takes four times as long.
-    n_parts = min(1 << (len(padded) ** 2 >> 21).bit_length(), 16)  # each worth waking a thread for
+    n_parts = _n_parts(padded)
     columns, *terms = aligned((1 + n_parts, len(padded), round_up(len(rows), NARROW)), FLOAT64)
     columns[: rows.shape[1], : len(rows)] = rows.T
     run_all(lambda part: add_symmetric_product(padded, columns, part, n_parts, terms[part]), range(n_parts))
@@ -163,41 +171,21 @@ def _symmetric(A: Any) -> tuple[Any, np.dtype[Any]]:
         matrix = matrix.tocsr().astype(FLOAT64)
         largest, asymmetry = max(matrix.max(), -matrix.min()), (matrix - matrix.T).max()
     else:  # its transpose is as good
-        matrix = np.ascontiguousarray(matrix.T if matrix.flags.f_contiguous else matrix, FLOAT64)
-        largest, asymmetry = measure_symmetry(matrix)
+        matrix = np.ascontiguousarray(matrix.T if matrix.flags.f_contiguous else matrix, dtype)
+        largest, asymmetry = _largest_and_asymmetry(matrix)
     if not math.isfinite(largest):
         raise ValueError("A contains NaN or infinity.")
     if asymmetry > largest * np.finfo(dtype).eps ** 0.5:
         raise ValueError(f"A must be symmetric, but differs from its transpose by {asymmetry:.3g}.")
-    return (matrix - (matrix - matrix.T) / 2 if asymmetry else matrix), dtype
+    if asymmetry:
+        matrix = matrix.astype(FLOAT64, copy=False)
+        matrix = matrix - (matrix - matrix.T) / 2
+    return matrix, dtype
 
 
-def _power(matrix: NDArray[Any], k: int, tol: float, max_iter: int) -> Eigenpairs:
-    unit, matrix = 1.0, np.ascontiguousarray(matrix)
-    if not 1e-200 < (squares := np.einsum("ij,ij", matrix, matrix)) < 1e200:
-        matrix = matrix / (unit := np.abs(matrix).max() or 1.0)
-        squares = np.einsum("ij,ij", matrix, matrix)
-    floor = ROUNDING * math.sqrt(squares)
-    early = min(float(tol), TOLERANCE), floor  # at a looser tolerance, the random start itself could pass
-    random = np.random.default_rng(0)
-    values, vectors, image = np.empty(k), np.empty((k, len(matrix))), np.empty(len(matrix))
-    converged = True
-    for i in range(k):
-        found, vector = vectors[:i], vectors[i]
-        vector[:] = start = orthonormalise(random.standard_normal((1, len(matrix))), found)[0]
-        shift, sweeps, value, residual = 0.0, 0, 0.0, math.inf
-        while residual > max(tol * abs(value), floor) and sweeps < max_iter:
-            count, before = min(_SWEEPS, max_iter - sweeps), residual
-            value, residual = power_sweeps(matrix, found, shift, count, early, vector, image)
-            sweeps += count
-            # The plain method finds the largest magnitude. Unless that is positive and clearly ahead, lift the
-            # whole spectrum above zero and start again.
-            if not (shift or (value >= 0 and residual <= before / 2)):
-                shift, sweeps = 1.25 * math.hypot(value, residual), 0
-                residual, vector[:] = math.inf, start
-        converged &= residual <= max(tol * abs(value), floor)
-        values[i] = value
-    if not converged:
-        _warn_stopped_short(tol)
-    order = np.argsort(-values, kind="stable")
-    return values[order] * unit, vectors[order].T
+def _largest_and_asymmetry(matrix: NDArray[Any]) -> tuple[float, float]:
+    if (n_parts := _n_parts(matrix)) == 1:
+        return measure_symmetry(matrix, 0, 1)
+    found: list[tuple[float, float]] = []
+    run_all(lambda part: found.append(measure_symmetry(matrix, part, n_parts)), range(n_parts))
+    return tuple(np.max(found, axis=0))

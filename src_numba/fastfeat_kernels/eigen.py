@@ -23,6 +23,8 @@ from fastfeat_kernels.vector import (
 
 _STRIP_ROWS = 2 * ROWS
 
+Limits = tuple[float, float]  # of a residual norm that is small enough: a share of the quotient, and a floor
+
 
 @kernel
 def add_symmetric_product(matrix: Array, columns: Array, part: int, n_parts: int, out: Array) -> None:
@@ -45,11 +47,14 @@ def add_symmetric_product(matrix: Array, columns: Array, part: int, n_parts: int
 
 
 @kernel
-def measure_symmetry(matrix: Array) -> tuple[float, float]:
-    """Return the largest magnitude, or NaN unless all are finite, and the most that the transpose differs by."""
+def measure_symmetry(matrix: Array, part: int, n_parts: int) -> tuple[float, float]:
+    """Return the largest magnitude, or NaN unless all are finite, and the most that the transpose differs by.
+
+    It looks at one of `n_parts` shares of the entries.
+    """
     like = square(zeros(matrix, 1, 1))
     size, skew, finite = like, like, True
-    for row in range(0, len(matrix), lanes(like)):
+    for row in range(part * lanes(like), len(matrix), n_parts * lanes(like)):
         for column in range(row, len(matrix), lanes(like)):
             own = load_clipped(matrix, (row, column), like)
             difference = magnitude(own - transpose(load_clipped(matrix, (column, row), like)))
@@ -83,38 +88,49 @@ def _add_image(matrix: Array, vector: Array, image: Array) -> None:
         store_clipped(image, (row,), load_clipped(image, (row,), one) + sum_rows(transpose(dots)))
 
 
+@subroutine
+def _advance(
+    found: Array, shift: float, limits: Limits, last: bool, vector: Array, image: Array
+) -> tuple[float, float, bool]:
+    for _twice in range(2):  # once leaves rounding errors that a tiny remainder would magnify
+        for row in range(found.shape[0]):
+            overlap = dot(found[row], image)
+            for i in range(image.size):
+                image[i] -= overlap * found[row, i]
+    value, residual = dot(vector, image), 0.0
+    for i in range(image.size):
+        residual += (image[i] - value * vector[i]) ** 2
+    done = last or math.sqrt(residual) <= max(limits[0] * abs(value - shift), limits[1])
+    if not done:
+        norm = math.sqrt(dot(image, image))
+        for i in range(vector.size):
+            vector[i] = image[i] / norm
+    return value - shift, math.sqrt(residual), done
+
+
+@kernel
+def power_step(
+    found: Array, shift: float, limits: Limits, last: bool, vector: Array, image: Array
+) -> tuple[float, float, bool]:
+    """Deflate by the rows of `found` the `image` of the unit `vector` under a matrix plus `shift`.
+
+    Returns the Rayleigh quotient, the residual norm, and whether the step is the `last` or meets the `limits`.
+    If not, `vector` moves on to the direction of `image`.
+    """
+    return _advance(found, shift, limits, last, vector, image)
+
+
 @kernel
 def power_sweeps(
-    matrix: Array,
-    found: Array,
-    shift: float,
-    n_sweeps: int,
-    limits: tuple[float, float],
-    vector: Array,
-    image: Array,
+    matrix: Array, found: Array, shift: float, n_sweeps: int, limits: Limits, vector: Array, image: Array
 ) -> tuple[float, float]:
-    """Multiply the unit `vector` repeatedly by `matrix + shift`, deflated by the rows of `found`.
-
-    Returns the Rayleigh quotient and the residual norm of the final `vector`, sooner if that is under
-    either of the `limits`: a share of the quotient, and a floor. Only the upper half of `matrix` is read, and
-    `image` is overwritten.
-    """
+    """Take up to `n_sweeps` of `power_step`. Only the upper half of `matrix` is read, and `image` is scratch."""
     value = residual = 0.0
     for sweep in range(n_sweeps):
         for i in range(vector.size):
             image[i] = shift * vector[i]
         _add_image(matrix, vector, image)
-        for _twice in range(2):  # once leaves rounding errors that a tiny remainder would magnify
-            for row in range(found.shape[0]):
-                overlap = dot(found[row], image)
-                for i in range(image.size):
-                    image[i] -= overlap * found[row, i]
-        value, residual = dot(vector, image), 0.0
-        for i in range(image.size):
-            residual += (image[i] - value * vector[i]) ** 2
-        norm = math.sqrt(dot(image, image))
-        if sweep == n_sweeps - 1 or math.sqrt(residual) <= max(limits[0] * abs(value - shift), limits[1]):
+        value, residual, done = _advance(found, shift, limits, sweep == n_sweeps - 1, vector, image)
+        if done:
             break
-        for i in range(vector.size):
-            vector[i] = image[i] / norm
-    return value - shift, math.sqrt(residual)
+    return value, residual

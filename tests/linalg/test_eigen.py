@@ -5,6 +5,7 @@ from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator
 from sklearn.exceptions import ConvergenceWarning
 
+from fastfeat import config_context
 from fastfeat.linalg import power_iteration, top_eigenpairs
 from tests import oracles
 
@@ -108,3 +109,21 @@ def test_a_loose_tolerance_does_not_accept_the_start():
     matrix = np.eye(500)
     matrix[0, 1] = matrix[1, 0] = 0.8
     assert_allclose(top_eigenpairs(matrix, 1, "power", tol=1e-3)[0], [1.8], rtol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("method", ["auto", "power"])
+def test_a_matrix_that_threads_share(dtype, method, random):
+    axes = np.linalg.qr(random.normal(size=(1451, 3)))[0]
+    matrix = (axes * [4, 2, -9] @ axes.T).astype(dtype)
+    for n_threads in (1, 2):
+        with config_context(n_threads=n_threads):
+            values, vectors = top_eigenpairs(matrix, 2, method)
+        assert_allclose(values, [4, 2], rtol=1e-6)
+        assert_allclose(np.abs(vectors.T @ axes), np.eye(2, 3), atol=1e-6)
+    for row in range(0, 32, 4):
+        for bad, message in [(np.nan, "NaN"), (1, "symmetric")]:
+            damaged = matrix.copy()
+            damaged[-1, row] = bad
+            with pytest.raises(ValueError, match=message):
+                top_eigenpairs(damaged, 1, method)
