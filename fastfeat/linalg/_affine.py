@@ -100,10 +100,9 @@ class Affine:
                 centred -= fine.astype(dtype)
                 np.add(centred @ axes.T, self.bias, out=out[rows])
 
+        step = len(block) if len(block) <= _FEW_ROWS // 2 else -(-len(block) // 2)
         with serial_blas():
-            run_all(
-                some_rows, [slice(row, row + _FEW_ROWS // 2) for row in range(0, len(block), _FEW_ROWS // 2)]
-            )
+            run_all(some_rows, [slice(row, row + step) for row in range(0, len(block), step)])
         return bool(np.isfinite(out).all())
 
     def _pack(self, dtype: np.dtype[Any]) -> tuple[NDArray[Any], ...]:
