@@ -17,6 +17,7 @@ from fastfeat_kernels.moments import add_outer_product
 
 _SAMPLE_ROWS = 16
 _MAX_SHIFTS = 6
+_NEGLIGIBLE = 1e-24  # a correction, against the squares
 _SHARED_TRIANGLE_WIDTH = 1024  # above this, threads share one block's triangle instead of each holding one
 
 
@@ -104,7 +105,9 @@ class Scatter:
         if isinstance(block, np.ndarray):
             # 8-bit data around a whole-number shift multiplies exactly in float32.
             narrow = weights is None and (block.dtype == UINT8 or (single and block.dtype == FLOAT32))
-            dtype, shift = FLOAT32 if narrow else FLOAT64, _typical_row(block)
+            dtype = FLOAT32 if narrow else FLOAT64
+            short = n_rows < width > _SHARED_TRIANGLE_WIDTH and not (diagonal or narrow)
+            shift = _mean_row(block, weights, weight) if short else _typical_row(block)
         else:
             dtype = FLOAT64
             shift = np.zeros(width) if diagonal else cls.of_block(block, weights, diagonal=True).centre.coarse
@@ -126,7 +129,8 @@ class Scatter:
         if upper is None:
             squares = squares - sums * centre.fine
         else:
-            add_outer_product(upper, centre.fine, -float(weight))
+            if (sums * centre.fine > _NEGLIGIBLE * squares).any():
+                add_outer_product(upper, centre.fine, -float(weight))
             squares = upper.diagonal()[:width]  # rounded alike, so that the eigenvalues add up to them
         return cls(n_rows, weight, centre, np.maximum(squares, 0), upper)
 
@@ -134,6 +138,13 @@ class Scatter:
 def matrix_work_bytes(size: int) -> int:
     """Summing and then solving holds up to four float64 copies of a square matrix."""
     return 4 * 8 * size * size
+
+
+def _mean_row(block: NDArray[Any], weights: Weights, weight: float) -> NDArray[Any]:
+    """Reading a short block twice is quicker than correcting its triangle. Exact for a constant column."""
+    first = block[0].astype(FLOAT64)
+    with np.errstate(all="ignore"):  # the sums show any NaN or infinity
+        return first + add_products(block, first, weights, None)[0] / weight
 
 
 def _typical_row(block: NDArray[Any]) -> NDArray[Any]:

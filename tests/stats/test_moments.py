@@ -146,3 +146,15 @@ def test_error_passes_over_rows_of_no_weight(container):
     X[0, 0] = X[2, 1] = np.nan
     with pytest.raises(ValueError, match="column 1, row 2"):
         ff.covariance(container(X), sample_weight=[0, 1, 1, 1])
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_few_rows_of_many_columns(offset, weighted, random):
+    X, weights = random.normal(size=(9, 1030)) + offset, random.integers(1, 4, 9) if weighted else None
+    X[:, 5], X[0, 6] = 0.1, 1e4 + offset
+    found = ff.covariance(X, sample_weight=weights)
+    expected = np.cov(X - X[1], rowvar=False, fweights=weights)
+    scale = np.sqrt(expected.diagonal()) + 1
+    assert np.abs((found - expected) / np.outer(scale, scale)).max() < 1e-14
+    assert not found[5].any()
