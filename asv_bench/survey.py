@@ -25,6 +25,7 @@ from methods import METHODS
 
 SHAPES = {"tiny": (61, 7), "usual": (10_007, 41), "ten times": (100_003, 41), "wide": (211, 1_503)}
 SHORT_SECONDS, SLACK_SECONDS = 100e-6, 15e-6
+CLOSE_RATIO, CLOSE_ROUNDS = 1.25, 5
 BUDGET_SECONDS, SETTLE_SECONDS = 0.02, 0.15
 
 
@@ -97,11 +98,20 @@ def inputs_of(method, shape):
     return *inputs(max(n_rows // method.fewer_rows, min(n_rows, 211)), width, method.values), width
 
 
+def timed(calls, rounds):
+    """Return both sides' seconds for each cell. They take turns, so that neither meets the other's spinning threads."""
+    times = {cell: ([], []) for cell in calls}
+    for side in (0, 1) * rounds if calls else ():
+        time.sleep(SETTLE_SECONDS)
+        for cell, pair in calls.items():
+            times[cell][side].append(seconds(pair[side]))
+    return {cell: tuple(map(statistics.median, pair)) for cell, pair in times.items()}
+
+
 def cells_of(method, shape):
     signal, interfaces, width = inputs_of(method, shape)
-    times = {}
-    for ours in (True, False):  # one side at a time, so that neither meets the other's spinning threads
-        time.sleep(SETTLE_SECONDS)
+    calls = {}
+    for ours in (True, False):
         for interface in method.interfaces:
             data, load = interfaces[interface]
             for name, call in method.calls(
@@ -109,7 +119,11 @@ def cells_of(method, shape):
             ):
                 if ours:
                     call()  # compiles
-                times.setdefault((name, interface), []).append(seconds(call))
+                calls.setdefault((name, interface), []).append(call)
+    times = timed(calls, 1)
+    # One round cannot settle a close cell, whichever side led. Its first times are dropped, since they chose it.
+    close = {cell: calls[cell] for cell, (ours, theirs) in times.items() if theirs < CLOSE_RATIO * ours}
+    times |= timed(close, CLOSE_ROUNDS)
     return [Cell(name, shape, interface, *pair) for (name, interface), pair in times.items()]
 
 
