@@ -55,6 +55,14 @@ def test_the_container_does_not_matter(name):
 
 
 @every_model
+def test_read_only_half_floats_give_the_result_of_their_values(name):
+    halves = X.astype(np.float16)
+    doubles = halves.astype(np.float64)
+    halves.flags.writeable = doubles.flags.writeable = False
+    assert_allclose(result(name, halves), result(name, doubles), atol=1e-7)
+
+
+@every_model
 def test_blocks_change_rounding_and_threads_nothing(name):
     expected = result(name)
     for block_rows in np.random.default_rng(len(name)).integers(5, 200, 3):

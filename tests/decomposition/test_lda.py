@@ -76,6 +76,15 @@ def test_offset_changes_nothing():
     )
 
 
+def test_a_constant_column_is_ignored(random):
+    y = np.arange(90) % 3
+    data = random.normal(size=(90, 4)) + y[:, None]
+    wider = np.column_stack([data, np.full(90, 7.31)])
+    model = LDA().fit(wider, y)
+    assert not model.coef_[:, -1].any()
+    assert_allclose(model.transform(wider), LDA().fit_transform(data, y), atol=1e-12)
+
+
 def test_perfect_separator():
     model = LDA().fit([[2], [2], [5], [5]], [0, 0, 1, 1])
     assert model.predict([[2], [3], [4], [5]]).tolist() == [0, 0, 1, 1]
