@@ -28,11 +28,18 @@ class Piece(NamedTuple):
 class Reader:
     """One file, or one query."""
 
-    path: Path | None = None
     names: Sequence[str]
     hidden: Collection[str] = ()  # a stored row index, which is read only if asked for
     n_rows: int | None = None
     slow = False  # whether reading it is parsing text
+
+    def __init__(self, path: Path | None) -> None:
+        """Call this before anything is read that will be remembered."""
+        self.path, self._stamp = path, _stamp(path)
+
+    def require_unchanged(self) -> None:
+        if _stamp(self.path) != self._stamp:
+            raise ValueError(f"{self.path} was changed while it was being read.")
 
     def protect_from(self, out: Any) -> None:
         refuse_overlap(out, self.path)
@@ -56,13 +63,8 @@ def naming(path: Path | None) -> Iterator[None]:
         raise ValueError(f"{path or 'X'} is truncated, damaged or not of its format: {error}") from error
 
 
-def stamp(path: Path | None) -> tuple[int, int] | None:
+def _stamp(path: Path | None) -> tuple[int, int] | None:
     return ((status := path.stat()).st_size, status.st_mtime_ns) if path else None
-
-
-def require_unchanged(path: Path | None, before: tuple[int, int] | None) -> None:
-    if stamp(path) != before:
-        raise ValueError(f"{path} was changed while it was being read.")
 
 
 class Batches(Source):
@@ -73,7 +75,7 @@ class Batches(Source):
 
     def __init__(self, readers: list[Reader], wanted: Wanted, pattern: Path | None = None) -> None:
         self._pattern = pattern  # the folder or glob in which the files were found
-        self._readers, self._stamps = readers, [stamp(reader.path) for reader in readers]
+        self._readers = readers
         found = tuple(dict.fromkeys(name for reader in readers for name in reader.names))
         hidden = {name for reader in readers for name in reader.hidden}
         names = [found[i] for i in wanted.positions(Columns(len(found), found), hidden, by_name=True)]
@@ -140,14 +142,14 @@ class Batches(Source):
 
     def _parsed(self, block_rows: int) -> Iterator[Piece]:
         n_rows = 0
-        for reader, before in zip(self._readers, self._stamps, strict=True):
-            require_unchanged(reader.path, before)  # its metadata may be remembered
+        for reader in self._readers:
+            reader.require_unchanged()  # its metadata may be remembered
             with naming(reader.path):
                 n_unwanted = 0 if self.block_rows else self.resume_at - n_rows  # recutting loads every piece
                 for piece in reader.pieces(self._schema, self._only_side, block_rows, n_unwanted):
                     n_rows += piece.n_rows
                     yield piece
-            require_unchanged(reader.path, before)
+            reader.require_unchanged()
         if not n_rows:
             raise ValueError("X has 0 samples while a minimum of 1 is required.")
         self.n_rows = n_rows
@@ -164,8 +166,8 @@ class Batches(Source):
                 rows = slice(first, min(first + block_rows, len(block)))
                 loads = (partial(operator.getitem, whole, rows) for whole in (block, side))
                 yield Part(start + first, start + rows.stop, *loads)
-        for reader, before in zip(self._readers, self._stamps, strict=True):
-            require_unchanged(reader.path, before)
+        for reader in self._readers:
+            reader.require_unchanged()
 
     def _fresh_parts(self, block_rows: int) -> Iterator[Part]:
         pieces = self._parsed(block_rows)

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from fastfeat._config import memory_limit, n_threads
 from fastfeat.io._arrow import kinds_of, pa
-from fastfeat.io._batches import Piece, Reader, naming, once, require_unchanged, stamp
+from fastfeat.io._batches import Piece, Reader, naming, once
 from fastfeat.io._source import COLUMN_RUN, Columns, refuse_mention
 
 _BUFFER_BYTES = 1 << 16  # for each column, so that a row group of any size is read a page at a time
@@ -21,9 +21,10 @@ _THREADED_VALUES = 1 << 15  # fewer are decoded sooner than they are handed to t
 
 
 class _Typed(Reader):
-    """Data that states its types. `keys` are the constant columns that its folders' names give."""
+    """Data that states its types."""
 
-    def __init__(self, schema: Any, keys: dict[str, Any]) -> None:
+    def _set_columns(self, schema: Any, keys: dict[str, Any]) -> None:
+        """`keys` are the constant columns that its folders' names give."""
         names = schema.names
         self._keys = {name: value for name, value in keys.items() if name not in names}
         self.names = [*names, *self._keys]
@@ -67,9 +68,9 @@ def _cut(load: Callable[[], Any], start: int, n_rows: int, keys: dict[str, Any])
 
 class ParquetReader(_Typed):
     def __init__(self, path: Path, keys: dict[str, Any], alone: bool = False) -> None:
-        self.path, self._metadata, self._stamp = path, None, stamp(path)
+        super().__init__(path)
         with naming(path), self._open(None) as file:
-            super().__init__(file.schema_arrow, keys)
+            self._set_columns(file.schema_arrow, keys)
             self.n_rows = file.metadata.num_rows
             self._metadata = file.metadata if alone else None  # that of many files could fill the memory
 
@@ -114,7 +115,7 @@ class ParquetReader(_Typed):
             try:
                 strips = [file.read_row_group(group, some, use_threads=threads) for some in chosen]
             finally:  # a change is the likelier cause of any complaint
-                require_unchanged(self.path, self._stamp)
+                self.require_unchanged()
             columns = [column for strip in strips for column in strip.columns]
             table = pa.table(columns, [name for strip in strips for name in strip.column_names])
             if len(table) != metadata.row_group(group).num_rows:
@@ -124,9 +125,9 @@ class ParquetReader(_Typed):
 
 class ArrowReader(_Typed):
     def __init__(self, path: Path, keys: dict[str, Any]) -> None:
-        self.path = path
+        super().__init__(path)
         with naming(path), pa.OSFile(str(path)) as file:
-            super().__init__(pa.ipc.open_file(file).schema, keys)
+            self._set_columns(pa.ipc.open_file(file).schema, keys)
 
     def _batches(self, names: list[str], block_rows: int, n_unwanted: int) -> Iterator[Any]:
         options = pa.ipc.IpcReadOptions(included_fields=self._positions(names))
@@ -139,8 +140,9 @@ class ArrowReader(_Typed):
 
 class PolarsReader(_Typed):
     def __init__(self, query: Any) -> None:
+        super().__init__(None)
         self._query = query
-        super().__init__(query.clear().collect().to_arrow().schema, {})
+        self._set_columns(query.clear().collect().to_arrow().schema, {})
 
     def protect_from(self, out: Any) -> None:
         refuse_mention(out, lambda: self._query.explain(optimized=False))

@@ -35,7 +35,8 @@ class CsvReader(Reader):
     slow = True
 
     def __init__(self, path: Path, options: TextOptions) -> None:
-        self.path, self._options = path, options
+        super().__init__(path)
+        self._options = options
         with self._explaining(), naming(path):
             self._layout = layout = find_layout(path, options)
         self._head = {name: [row.cells[i] for row in layout.head] for i, name in enumerate(layout.names)}

@@ -68,6 +68,14 @@ def test_a_file_that_changes_before_a_late_load_is_refused(frame, path):
         parts[0].load()
 
 
+def test_some_columns_of_a_file_that_has_changed_are_refused(frame, tmp_path):
+    frame.to_feather(path := tmp_path / "x.arrow")
+    source = open_source(path)
+    frame[:9].to_feather(path)
+    with pytest.raises(ValueError, match=r"x\.arrow was changed"):
+        next(source.narrowed([0]).parts(BLOCK_ROWS))
+
+
 def test_one_thread_decodes_a_group_in_little_more_than_its_size(random, tmp_path):
     X = random.random((GROUP_ROWS, 60))
     pd.DataFrame(X).add_prefix("x").to_parquet(path := tmp_path / "x.parquet")
