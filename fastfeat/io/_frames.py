@@ -1,6 +1,7 @@
 """pandas and polars frames and Arrow tables as sources."""
 
 import contextlib
+from abc import abstractmethod
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -62,11 +63,25 @@ def _common(dtypes: set[np.dtype[Any]]) -> np.dtype[Any]:
     return np.result_type(*dtypes) if dtypes else FLOAT64
 
 
-class _PandasTable(Table):
-    """Not through narwhals, which visits every column where pandas hands over whole blocks without a copy."""
-
+class _FrameTable(Table):
     in_memory = column_major = True
     min_block_rows = COLUMN_RUN
+    _view: NDArray[Any] | None = None  # the matrix that the frame wraps, which NumPy cuts sooner
+
+    def _use_view(self, view: NDArray[Any]) -> None:
+        self._view, self.copies = view, view.dtype != self.dtype
+
+    def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
+        if self._view is None:
+            return self._from_frame(rows, columns)
+        return as_block(self._view[rows, columns], self.dtype)
+
+    @abstractmethod
+    def _from_frame(self, rows: slice, columns: slice) -> Block: ...
+
+
+class _PandasTable(_FrameTable):
+    """Not through narwhals, which visits every column where pandas hands over whole blocks without a copy."""
 
     def __init__(self, frame: Any, wanted: Sequence[int | str] | None) -> None:
         if wanted is not None:
@@ -84,20 +99,17 @@ class _PandasTable(Table):
         super().__init__(frame.shape, FLOAT64 if nullable and dtype == UINT8 else dtype, pandas_names(frame))
         self._frame = frame
         self._arrays = [(name, column.array) for name, column in frame.items()] if nullable else []
-        self._view = None
         if (
             stored == {self.dtype}
             and frame.size > _MANY_CELLS
             and np.may_share_memory(*map(self.read, [slice(1)] * 2))
         ):
-            self._view, self.copies = self.read(), False  # pandas takes longer to cut rows than NumPy
+            self._use_view(self.read())
 
     def protect_from(self, out: Any) -> None:
         refuse_overlap(out, self.read(slice(1)))  # a view, if the frame wraps an array
 
-    def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
-        if self._view is not None:
-            return self._view[rows, columns]
+    def _from_frame(self, rows: slice, columns: slice) -> Block:
         if not self._arrays:
             part = self._frame if columns == ALL else self._frame.iloc[:, columns]
             part = part if len(range(self.n_rows)[rows]) == self.n_rows else part.iloc[rows]
@@ -145,26 +157,23 @@ def _is_number(dtype: Any) -> bool:
     return dtype.is_numeric() or type(dtype).__name__ == "Boolean"
 
 
-class _OtherTable(Table):
-    in_memory = column_major = True
-    min_block_rows = COLUMN_RUN
-
+class _OtherTable(_FrameTable):
     def __init__(self, frame: Any, wanted: Sequence[int | str] | None) -> None:
         if wanted is not None:
             frame = frame[:, Columns(frame.shape[1], tuple(frame.columns)).positions(wanted)]
-        self._view = _view_of(frame)
-        kinds = _kinds(frame) if self._view is None else {}  # a view holds plain numbers
+        view = _view_of(frame)
+        kinds = _kinds(frame) if view is None else {}  # a view holds plain numbers
         if not all(map(_is_number, kinds.values())):
             name, dtype = next(column for column in frame.schema.items() if not _is_number(column[1]))
             raise not_numbers(name, f"its dtype is {dtype}")
         stored = set(kinds)
         single = "Float32" in stored and stored <= {"Float32", "UInt8", "Boolean"}
-        single = single if self._view is None else self._view.dtype == FLOAT32
+        single = single if view is None else view.dtype == FLOAT32
         super().__init__(frame.shape, FLOAT32 if single else FLOAT64, tuple(frame.columns))
         self._frame, self._buffers = frame, None
         self._cast = nw.all().cast(nw.Float64) if stored & {"Boolean", "Decimal", "Int128"} else None
-        if self._view is not None:
-            self.copies = self._view.dtype != self.dtype
+        if view is not None:
+            self._use_view(view)
         elif self.n_rows >= COLUMN_RUN and stored <= _PLAIN:
             with contextlib.suppress(ModuleNotFoundError):  # pyarrow is optional
                 from fastfeat.io._column_buffers import ColumnBuffers
@@ -174,9 +183,7 @@ class _OtherTable(Table):
     def protect_from(self, out: Any) -> None:
         refuse_overlap(out, self._view)
 
-    def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
-        if self._view is not None:
-            return as_block(self._view[rows, columns], self.dtype)
+    def _from_frame(self, rows: slice, columns: slice) -> Block:
         if self._buffers and columns == ALL:
             return self._buffers.read(rows)
         part = self._frame[rows] if columns == ALL else self._frame[rows, columns]
