@@ -18,6 +18,7 @@ from fastfeat.io._dates import Dates
 _DELIMITERS = "\t;|, "  # of equally good ones the first, since commas and spaces also occur inside cells
 _HEAD_LINES, _HEAD_CHARACTERS = 2000, 1 << 18
 _LONGEST_LINE = 1 << 24
+_DASHES = re.compile("[-\N{EN DASH}\N{EM DASH}]+")
 INDEX = "index"  # the name given to an unnamed first column
 
 
@@ -95,6 +96,8 @@ def find_layout(path: Path, options: TextOptions) -> Layout:
         )
     if header:
         names = [cell or (f"column{i}" if i or INDEX in cells else INDEX) for i, cell in enumerate(cells)]
+        if body and body[0] is rest[0] and _is_rule(body[0], body[1:], options.na_values):
+            first, *body = body
         return Layout(delimiter, first.line, names, [i for i, cell in enumerate(cells) if not cell], body)
     for title in titles:
         if not title.cells[0].startswith("#") and (len(title.cells) > 1 or is_number(title.cells[0])):
@@ -106,6 +109,14 @@ def find_layout(path: Path, options: TextOptions) -> Layout:
     unnamed = [] if not head or any(row.cells[-1] for row in head) else [width - 1]
     names = [f"column{i}" for i in range(width)]
     return Layout(delimiter, titles[-1].line if titles else skipped, names, unnamed, head)
+
+
+def _is_rule(row: Row, below: list[Row], na_values: tuple[Any, ...]) -> bool:
+    """Return whether a row is dashes that underline the header or stand for its units, rather than gaps."""
+    marks = list(filter(None, row.cells))
+    if len(marks) < 2 or not all(_DASHES.fullmatch(mark) for mark in marks):
+        return False
+    return bool(set(marks).difference(map(str, na_values), *(other.cells for other in below)))
 
 
 def _usual_width(rows: list[Row]) -> int:
