@@ -20,7 +20,8 @@ _PATTERN = (
     r"(?:[t, ]+(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r" *(?P<half>[ap]m)? *(?P<zone>z|utc|gmt|)(?:(?P<sign>[-+])(?P<east>\d\d):?(?P<east_minutes>\d\d)?)?)?\s*$"
 )
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?Z?)?")
+_PROBED = 16  # texts
 NOT_A_TIME = np.datetime64("NaT", "us")
 
 
@@ -53,6 +54,7 @@ class Dates:
         self._readings: dict[bool, NDArray[Any]] = {}
         self._fixed = None if date_format else as_iso(texts)
         if self._fixed is not None:
+            self.offsets = np.zeros(len(texts), "m8[m]") if _in_utc(texts) else None
             return
         encoded = texts.dictionary_encode(null_encoding="encode")
         self._texts, self._codes = encoded.dictionary, encoded.indices.to_numpy()
@@ -150,10 +152,17 @@ def may_be_dates(texts: Any) -> NDArray[Any]:
 
 def as_iso(texts: Any) -> NDArray[Any] | None:
     """Try Arrow's own parser, which is ten times faster, if the first texts suggest that it will do."""
-    if all(_ISO.fullmatch(text) for text in texts[:16].to_pylist() if text is not None):
+    if all(_ISO.fullmatch(text) for text in texts[:_PROBED].to_pylist() if text is not None):
         with contextlib.suppress(pa.ArrowInvalid):
-            return texts.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
+            kind = pa.timestamp("us", "UTC" if _in_utc(texts) else None)
+            return texts.cast(kind).to_numpy(zero_copy_only=False)
     return None
+
+
+def _in_utc(texts: Any) -> bool:
+    """Return whether all end in Z. Arrow would apply any other offset, and lose the time on the clock."""
+    ends = (pc.ends_with(some, "Z") for some in (texts[:_PROBED], texts))
+    return all(marks.true_count and not marks.false_count for marks in ends)
 
 
 def _by_format(text: str | None, date_format: str) -> datetime | None:

@@ -66,6 +66,10 @@ def test_dashes_under_the_header_are_gaps_where_they_mark_gaps():
     assert read("a\n-\n1\n") == {"a": [None, 1]}
 
 
+def test_times_in_utc_stay_text():
+    assert read("at,n\n2020-01-01T12:00:00Z,1\n")["at"] == ["2020-01-01T12:00:00Z"]
+
+
 def test_options_settle_what_is_ambiguous():
     ambiguous = with_days("09/08/2019", "05/08/2019", "02/01/2020")
     with pytest.raises(

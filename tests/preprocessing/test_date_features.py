@@ -35,7 +35,8 @@ def test_parts_equal_pandas(random, zone, unit, reach):
 
 
 @pytest.mark.parametrize(
-    "spelling", ["%Y-%m-%d %H:%M", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d %B %Y, %H.%M"]
+    "spelling",
+    ["%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d %B %Y, %H.%M"],
 )
 @pytest.mark.parametrize("dtype", ["str", "category"])
 def test_text_equals_typed(random, spelling, dtype):
@@ -49,6 +50,12 @@ def test_offsets_give_local_parts_and_true_elapsed_time():
     assert_array_equal(
         ff.DateFeatures(["hour", "elapsed"]).fit_transform(text), [[23, 0], [23, 0.25], [np.nan] * 2]
     )
+
+
+@pytest.mark.parametrize(("zone", "elapsed"), [("Z", 0.25), ("", 0.25), ("+03:00", 0.125)])
+def test_a_late_time_among_those_in_utc_keeps_its_own_clock(zone, elapsed):
+    text = column(*["2020-01-01T12:00Z"] * 40, f"2020-01-01T18:00{zone}")
+    assert ff.DateFeatures(["hour", "elapsed"]).fit_transform(text)[-2:].tolist() == [[12, 0], [18, elapsed]]
 
 
 def test_objects_keep_their_own_zones():
