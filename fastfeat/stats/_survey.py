@@ -118,7 +118,9 @@ class Survey:
         return self.not_a_number if mostly and not re.match(_PADDED, self.not_a_number or "") else None
 
     def with_spellings_merged(self) -> "Survey":
-        return replace(self, levels=self.levels.with_spellings_merged()) if self.levels else self
+        if not self.levels or (self.dates and not self.not_a_date):  # dates are never categories
+            return self
+        return replace(self, levels=self.levels.with_spellings_merged())
 
     def kind(self, max_categories: int) -> str:
         """Return "empty", "number", "date", "category", "text" (IDs and prose) or "other"."""
