@@ -138,6 +138,11 @@ class MatrixRecords(Table):
     def row_bytes(self) -> int:
         return self._matrix.shape[1] * max(self._matrix.dtype.itemsize, FLOAT64.itemsize)
 
+    @property
+    def coded(self) -> ColumnGroup | None:
+        """The whole matrix, if it holds positions among texts."""
+        return None if self._texts is None else ColumnGroup(self._matrix, self._texts)
+
     def read(self, rows: slice = ALL, columns: slice = ALL) -> Block:
         positions = self._positions[columns]
         span = slice(int(positions.min()), int(positions.max()) + 1)

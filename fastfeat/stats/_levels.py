@@ -1,7 +1,7 @@
 """The distinct values of a column of any type, and how often each occurs."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -173,17 +173,36 @@ class EachColumn:
 def count_levels(source: Source, cap: int = MAX_LEVELS, label: str = "Categories") -> EachColumn:
     """Return the `Levels` of every column of any source, in one pass."""
     labels = [source.columns.label(i) for i in range(source.columns.width)]
-    of_block = partial(_levels_of_block, cap, labels)
-    has_text = source.schema is not None and any(map(is_text, kinds_of(source.schema)))
-    # Each block makes objects of its distinct texts, which only long blocks repay.
-    summary_bytes = max(len(labels) << 16, _TEXT_BYTES * (has_text and isinstance(source, ArrowTable)))
-    copies, source = source.in_memory or not has_text, unconverted(source)
-    if isinstance(source, MatrixRecords) and source.viewed:  # and counted a few columns at a time
-        copies = source.copies = False
-    levels = summarize(source, of_block, label=label, summary_bytes=summary_bytes, copies=copies)
+    group = source.coded if isinstance(source, MatrixRecords) else None
+    if group and COLUMN_RUN < len(group.texts) <= group.shape[0]:
+        levels = _levels_of_many_texts(cap, labels, group)
+    else:
+        levels = _count_by_blocks(source, partial(_levels_of_block, cap, labels), label)
     # Long runs are sorted now, while threads can share the columns.
     run_all(lambda c: c.values, (c for c in levels.columns if c.runs and len(c.runs[0][0]) > COLUMN_RUN))
     return levels
+
+
+def _levels_of_many_texts(cap: int, labels: list[str], group: ColumnGroup) -> EachColumn:
+    """Count whole columns by position. Blocks would each convert the texts, only to match them up again."""
+
+    def of_column(position: int) -> Levels:
+        counts = tally(np.ascontiguousarray(group.matrix[:, position]), len(group.texts))
+        return Levels.of_counts(group.texts, counts, cap, labels[position], distinct=True)
+
+    return EachColumn(tuple(map_ordered(of_column, range(len(labels)))))
+
+
+def _count_by_blocks(source: Source, of_block: Callable[[Block, Any], EachColumn], label: str) -> EachColumn:
+    has_text = source.schema is not None and any(map(is_text, kinds_of(source.schema)))
+    # Each block makes objects of its distinct texts, which only long blocks repay.
+    summary_bytes = max(
+        source.columns.width << 16, _TEXT_BYTES * (has_text and isinstance(source, ArrowTable))
+    )
+    copies, source = source.in_memory or not has_text, unconverted(source)
+    if isinstance(source, MatrixRecords) and source.viewed:  # and counted a few columns at a time
+        copies = source.copies = False
+    return summarize(source, of_block, label=label, summary_bytes=summary_bytes, copies=copies)
 
 
 def _levels_of_block(cap: int, labels: list[str], block: Block, _weights: Any) -> EachColumn:

@@ -315,6 +315,18 @@ def test_gaps_and_unknown_values_among_many_texts():
         ff.OrdinalEncoder().fit(later[:-1]).transform(later)
 
 
+def test_a_matrix_of_many_shared_texts_equals_the_peer(random):
+    words = np.array([np.nan, *(f"t{i}" for i in range(5000))], object)
+    X = words[np.column_stack([random.integers(low, 5001, 40_000) for low in (0, 1, 4990)])]
+    ours, theirs = (library.OrdinalEncoder(min_frequency=8).fit(X) for library in (ff, peer))
+    assert [own.tolist()[:-1] for own in ours.categories_] == [
+        own.tolist()[:-1] for own in theirs.categories_
+    ]
+    assert_array_equal(ours.transform(X), theirs.transform(X))
+    halves = ff.OrdinalEncoder(min_frequency=8).partial_fit(X[:30_000]).partial_fit(X[30_000:])
+    assert_array_equal(halves.transform(X), theirs.transform(X))
+
+
 @pytest.mark.parametrize("odd", ["", "a\0b", "\0", None, np.nan])
 def test_an_odd_cell_among_many_separate_strings(odd):
     cells = [f"t{i % 3}" for i in range(70_000)]
