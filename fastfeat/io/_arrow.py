@@ -144,6 +144,7 @@ def to_column(values: Any, name: Any) -> Any:
         mask = np.ma.getmask(values) if np.ma.is_masked(values) else None
         dtype = values.dtype if values.dtype.isnative else values.dtype.newbyteorder("=")
         values = np.array(values, object if dtype.kind == "T" else dtype, copy=values.dtype != object or None)
+        values = uncut(values)
     elif hasattr(getattr(values, "dtype", None), "fill_value"):  # sparse, in pandas
         values = values.to_numpy()
     objects = getattr(values, "dtype", None) == np.dtype(object)
@@ -161,6 +162,14 @@ def to_column(values: Any, name: Any) -> Any:
     if getattr(column.type, "tz", None) and objects:
         return _with_own_offsets(column, values)
     return column
+
+
+def uncut(values: NDArray[Any]) -> NDArray[Any]:
+    """Return contiguous strings of a fixed width as objects if one holds a NUL, at which Arrow would end it."""
+    if values.dtype.kind not in "SU":
+        return values
+    characters = values.view(np.uint8 if values.dtype.kind == "S" else np.uint32)
+    return values if np.count_nonzero(characters) == np.char.str_len(values).sum() else values.astype(object)
 
 
 def _split_texts(strings: NDArray[Any]) -> Any:

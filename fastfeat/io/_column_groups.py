@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat.io._arrow import factorized, is_text, pa, plain
+from fastfeat.io._arrow import factorized, is_text, pa, plain, uncut
 from fastfeat.io._source import FLOAT32, FLOAT64, RECORD_RUN
 from fastfeat_kernels.codes import count_keys, find_keys
 
@@ -106,16 +106,15 @@ def as_group(array: Any) -> ColumnGroup | None:
         strings, copies = _without_copies(array.ravel(order))
         if copies is None and len(array) >= _SHORT_ROWS:
             return None
-        texts, codes = factorized(pa.array(strings, from_pandas=True))
+        texts, codes = factorized(pa.array(uncut(strings), from_pandas=True))
     except (pa.ArrowException, OverflowError):  # a column at a time, they may convert, or else be named
         return None
     if copies is not None:
         codes = copies if len(texts) == len(strings) else codes.take(copies)
     matrix = codes.reshape(array.shape, order=order)
+    # An empty column has no type.
     empty = texts.null_count and (matrix == texts.is_null().index(True).as_py()).all(axis=0).any()
-    return (
-        ColumnGroup(matrix, texts) if is_text(texts.type) and not empty else None
-    )  # an empty column has no type
+    return ColumnGroup(matrix, texts) if is_text(texts.type) and not empty else None
 
 
 def _without_copies(strings: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] | None]:

@@ -254,6 +254,15 @@ def test_texts_of_the_same_letters_stay_apart():
     assert_coded_like_the_oracle(rows, rows)
 
 
+@pytest.mark.parametrize("kind", "SU")
+@pytest.mark.parametrize("repeats", [1, 600, 2000])
+def test_strings_of_a_fixed_width_go_on_after_a_nul(kind, repeats):
+    X = np.array([["a\0c"], ["a\0b"], ["a"]] * repeats, kind)
+    encoder = ff.OrdinalEncoder().fit(X)
+    assert encoder.categories_[0].tolist() == X[2::-1, 0].tolist()
+    assert encoder.transform(X).ravel().tolist() == [2, 1, 0] * repeats
+
+
 @pytest.mark.parametrize("n_rows", [4, 4000])
 def test_gaps_in_a_matrix_of_text(n_rows):
     rows = np.resize(np.array([["a", None], [np.nan, None], ["b", None], [None, None]], object), (n_rows, 2))
