@@ -35,6 +35,7 @@ CONTAINERS = {
     "column-major": lambda: np.asfortranarray(X),
     "strided": lambda: X.repeat(2, axis=1)[:, ::2],
     "big-endian": lambda: X.astype(">f8"),
+    "matrix": lambda: X.view(np.matrix),
     "list": X.tolist,
     "pandas": lambda: FRAME,
     "polars": lambda: pl.from_pandas(FRAME),

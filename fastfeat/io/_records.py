@@ -54,6 +54,7 @@ def open_in_memory(data: Any, wanted: Wanted) -> Table:
         names, width, column_at = tuple(whole.column_names), whole.num_columns, whole.column
     else:
         array = np.asanyarray(data, None if hasattr(data, "dtype") else object)
+        array = array.A if isinstance(array, np.matrix) else array  # whose columns have two axes
         Columns(array.shape[-1] if array.ndim else 0).positions(wanted.side)  # an array has no names
         names, width = None, _columns_of(array).width
         column_at = lambda i: to_column(array[:, i], i)  # noqa: E731
