@@ -94,6 +94,12 @@ def floats(column: Any) -> NDArray[Any]:
     return column.to_numpy(zero_copy_only=False)
 
 
+def matching(texts: Any, pattern: str, ignore_case: bool = False) -> NDArray[Any]:
+    """Mark the texts in which the pattern is found, which it never is in a null."""
+    found = pc.match_substring_regex(texts, pattern, ignore_case=ignore_case)
+    return found.fill_null(False).to_numpy(zero_copy_only=False)
+
+
 def floats_only(table: Any) -> NDArray[Any]:
     """Return the table with zeros in place of the columns that are not floats."""
     blank = np.zeros(len(table))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat.io._arrow import pa, pc, plain
+from fastfeat.io._arrow import matching, pa, pc, plain
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH = "|".join([*_MONTHS, "sept", *(month[:3] for month in _MONTHS)])
@@ -143,10 +143,9 @@ class Dates:
 
 def may_be_dates(texts: Any) -> NDArray[Any]:
     """Rule out most other text for a fraction of the cost of `Dates`."""
-    marks = pc.match_substring_regex(texts, r"\d\D+\d").fill_null(False).to_numpy(zero_copy_only=False)
+    marks = matching(texts, r"\d\D+\d")
     if marks.any():
-        fits = pc.match_substring_regex(texts.filter(marks), _PATTERN, ignore_case=True)
-        marks[marks.nonzero()] = fits.to_numpy(zero_copy_only=False)
+        marks[marks.nonzero()] = matching(texts.filter(marks), _PATTERN, ignore_case=True)
     return marks
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._passes import summarize
-from fastfeat.io._arrow import factorized, is_date, is_text, pa, pc, value_type
+from fastfeat.io._arrow import factorized, is_date, is_text, matching, pa, value_type
 from fastfeat.io._dates import NOT_A_TIME, Dates, DayOrder, may_be_dates
 from fastfeat.io._source import Block, Source
 from fastfeat.io._typed import (
@@ -177,7 +177,7 @@ class _Texts(NamedTuple):
             tidied(joined),
             cells,
             is_present(cells),
-            _matching(cells, _LIKE_A_NUMBER),
+            matching(cells, _LIKE_A_NUMBER),
             may_be_dates(cells),
         )
         for own, stop in zip(counts, accumulate(map(len, counts)), strict=True):
@@ -189,7 +189,7 @@ class _Texts(NamedTuple):
             return None, first
         numbers = numbers_in(self.cells)
         if stray := _first(
-            self.cells, (~np.isfinite(numbers) & self.present) | _matching(self.cells, _PADDED)
+            self.cells, (~np.isfinite(numbers) & self.present) | matching(self.cells, _PADDED)
         ):
             return None, stray
         return next(_moments(numbers[None], self.counts.astype(float))), None
@@ -211,10 +211,6 @@ def _counted(column: Any) -> tuple[Any, NDArray[Any]]:
     values, codes = factorized(column)
     counts = tally(codes, len(values))
     return (values, counts) if counts.all() else (values.filter(counts > 0), counts[counts > 0])
-
-
-def _matching(texts: Any, pattern: str) -> NDArray[Any]:
-    return pc.match_substring_regex(texts, pattern).fill_null(False).to_numpy(zero_copy_only=False)
 
 
 @dataclass(frozen=True)
