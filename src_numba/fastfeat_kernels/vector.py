@@ -347,7 +347,8 @@ def _define_operator(function: Callable[[Any, Any], Any], instruction: str) -> N
         return None
 
     def body(emit: Emitter, a: Registers, b: Registers) -> Registers:
-        apply = getattr(emit.builder, instruction)
+        whole = isinstance(a[0].type.element, ir.IntType)
+        apply = getattr(emit.builder, instruction.removeprefix("f") if whole else instruction)
         return [apply(a[i % len(a)], b[i % len(b)]) for i in range(max(len(a), len(b)))]
 
     @lower_builtin(function, VectorType, VectorType)

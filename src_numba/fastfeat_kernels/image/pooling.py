@@ -7,7 +7,6 @@ is a few entries from levels that each cover RADIX times more than the last.
 
 from typing import Any
 
-from numba import types
 from numba.extending import intrinsic
 
 from fastfeat_kernels.emit import Emitter, VectorType, operation
@@ -45,12 +44,6 @@ def _shifted(_: Any, vector: VectorType, following: VectorType, distance: Any) -
         return [emit.shuffle(both[i], both[i + 1], picked) for i in range(vector.width)]
 
     return operation(vector, (vector, following, distance), body)
-
-
-@intrinsic
-def _minus(_: Any, a: VectorType, b: VectorType) -> Any:
-    name = "fsub" if isinstance(a.dtype, types.Float) else "sub"
-    return operation(a, (a, b), lambda emit, x, y: list(map(getattr(emit.builder, name), x, y)))
 
 
 @subroutine
@@ -120,7 +113,7 @@ def _running_column(
         total = _pixels(picture, rows[-1], x, fill)
         if top:
             leaving = _pixels(picture, rows[top - 1], x, fill)
-            total = combine(op, _minus(total, leaving), load(sums, (x,), fill))
+            total = combine(op, total - leaving, load(sums, (x,), fill))
         else:
             for i in range(rows.size - 1):
                 total = combine(op, total, _pixels(picture, rows[i], x, fill))
