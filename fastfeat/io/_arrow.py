@@ -157,10 +157,14 @@ def to_column(values: Any, name: Any) -> Any:
     if objects and len(values) and isinstance(next(iter(values)), str):
         if mask is None and len(values) >= _JOINED and (texts := _split_texts(np.asarray(values))):
             return texts
-        with contextlib.suppress(pa.ArrowException):  # inferring the type takes as long as converting
+        with contextlib.suppress(pa.ArrowException, UnicodeError):  # inferring takes as long as converting
             return pa.array(values, pa.string(), from_pandas=True, mask=mask)
     try:
         column = pa.array(values, from_pandas=True, mask=mask)
+    except UnicodeError as error:
+        raise ValueError(
+            f"Column {name!r} holds text that is not valid Unicode ({error}). Read it again in its own encoding."
+        ) from None
     except (pa.ArrowException, OverflowError) as error:
         raise TypeError(
             f"Column {name!r} must hold values of one kind: each argument must be a string or a number ({error})."
@@ -185,7 +189,7 @@ def _split_texts(strings: NDArray[Any]) -> Any:
         joined = "\0".join(strings[start : start + _JOINED].tolist())
         return pc.split_pattern(pa.array([joined], pa.string()), "\0").values
 
-    with contextlib.suppress(TypeError, pa.ArrowException):
+    with contextlib.suppress(TypeError, UnicodeError, pa.ArrowException):
         texts = pa.chunked_array(list(map_ordered(convert, range(0, len(strings), _JOINED))))
         return texts if len(texts) == len(strings) else None  # or one holds the separator
     return None

@@ -107,7 +107,7 @@ def as_group(array: Any) -> ColumnGroup | None:
         if copies is None and len(array) >= _SHORT_ROWS:
             return None
         texts, codes = factorized(pa.array(uncut(strings), from_pandas=True))
-    except (pa.ArrowException, OverflowError):  # a column at a time, they may convert, or else be named
+    except (pa.ArrowException, OverflowError, UnicodeError):  # column by column, they convert or are named
         return None
     if copies is not None:
         codes = copies if len(texts) == len(strings) else codes.take(copies)

@@ -341,3 +341,11 @@ def test_an_odd_cell_among_many_separate_strings(odd):
     cells = [f"t{i % 3}" for i in range(70_000)]
     cells[32_767] = cells[-1] = odd
     assert to_column(np.array(cells, object), 0).to_pylist() == [c if c == c else None for c in cells]
+
+
+@pytest.mark.parametrize("n_rows", [2, 70_000])
+@pytest.mark.parametrize("dtype", [object, str])
+def test_text_that_is_not_unicode_names_its_column(n_rows, dtype):
+    X = np.array([["a", "b"]] * (n_rows - 1) + [["a", "caf\udce9"]], dtype)
+    with pytest.raises(ValueError, match="Column 1 holds text that is not valid Unicode"):
+        ff.OrdinalEncoder().fit(X)
