@@ -1,6 +1,7 @@
 """pandas and polars frames and Arrow tables as sources."""
 
 import contextlib
+import sys
 from abc import abstractmethod
 from collections.abc import Sequence
 from numbers import Integral
@@ -29,9 +30,13 @@ _MANY_CELLS = 1 << 20
 _PLAIN = {"Float64", "Float32", "Int64", "Int32"}
 
 
+def _is_frame_of(library: str, data: Any) -> bool:
+    return library in sys.modules and isinstance(data, sys.modules[library].DataFrame)
+
+
 def open_frame(data: Any, wanted: Wanted) -> Table | None:
     """Return `data` as a source, or None if it is not a frame."""
-    is_pandas = nw.dependencies.is_pandas_dataframe(data)
+    is_pandas = _is_frame_of("pandas", data)
     frame = data if is_pandas else _other_frame(data)
     if frame is None:
         return None
@@ -127,7 +132,7 @@ class _PandasTable(_FrameTable):
 
 def _other_frame(data: Any) -> Any:
     """Return a frame with polars' interface, or None. Wrapping polars' own takes longer than a small fit."""
-    if nw.dependencies.is_polars_dataframe(data):
+    if _is_frame_of("polars", data):
         return data
     frame = nw.from_native(data, pass_through=True)
     return frame if isinstance(frame, nw.DataFrame) else None
@@ -194,7 +199,7 @@ class _OtherTable(_FrameTable):
 
 def is_all_numbers(data: Any) -> bool:
     """Return whether the types of a frame or array in memory rule out text and dates."""
-    if nw.dependencies.is_pandas_dataframe(data):
+    if _is_frame_of("pandas", data):
         return all(dtype.kind in "biufc" for dtype in set(data.dtypes))
     if (frame := _other_frame(data)) is not None:
         return all(map(_is_number, _kinds(frame).values()))

@@ -10,6 +10,7 @@ from fastfeat.stats._columns import ColumnMoments
 METHODS = {"iqr", "zscore", "log"}
 # The probabilities that `box_fences` takes: the quartiles, and for the log form the least value.
 BOX = {"iqr": [0.25, 0.75], "log": [0.25, 0.75, 0.0]}
+_SIDES = np.array([[-1.0], [1.0]])
 
 
 def box_fences(found: NDArray[Any], method: str, factor: float | None) -> NDArray[Any]:
@@ -25,16 +26,16 @@ def box_fences(found: NDArray[Any], method: str, factor: float | None) -> NDArra
 
 def zscore_fences(moments: ColumnMoments, factor: float | None) -> NDArray[Any]:
     """Return the lower and upper fences, `factor` standard deviations from the mean."""
-    reach = np.outer([-1, 1], np.sqrt(moments.variances)) * (3.0 if factor is None else factor)
+    reach = _SIDES * np.sqrt(moments.variances) * (3.0 if factor is None else factor)
     fences = moments.centre.coarse + (moments.centre.fine + reach)
     return _where_spread(fences, np.array([moments.low, moments.high]))
 
 
 def _whiskers(box: NDArray[Any], factor: float | None) -> NDArray[Any]:
-    return box + np.outer([-1, 1], box[1] - box[0]) * (1.5 if factor is None else factor)
+    return box + _SIDES * ((box[1] - box[0]) * (1.5 if factor is None else factor))
 
 
 def _where_spread(fences: NDArray[Any], ends: NDArray[Any]) -> NDArray[Any]:
     """Fences that coincide would flatten a column, so it gets none. Ends a rounding apart coincide."""
     apart = ends[1] - ends[0] > 4 * np.finfo(np.float64).eps * np.abs(ends[0])
-    return np.where(apart, fences, [[-np.inf], [np.inf]])
+    return np.where(apart, fences, _SIDES * np.inf)
