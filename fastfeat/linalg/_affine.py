@@ -18,6 +18,7 @@ from fastfeat_kernels.target import VECTOR_BYTES
 
 _TILE_ROWS = 32  # twice that where columns are read in runs, or the weights outgrow the first-level cache
 _FEW_ROWS, _MANY_WEIGHTS = 256, 1 << 15  # which take as long to pack as to multiply
+_SHARED_INPUTS = 128
 _MOST_SLIM = 3 * VECTOR_BYTES // 16  # outputs: more fill the lanes well enough by themselves
 
 
@@ -94,15 +95,22 @@ class Affine:
     def _apply_unpacked(self, block: NDArray[Any], out: NDArray[Any], dtype: np.dtype[Any]) -> bool:
         (coarse, fine), axes = self.centre.split(dtype), self._given.astype(dtype, copy=False)
 
-        def some_rows(rows: slice) -> None:
-            with np.errstate(all="ignore"):
-                centred = np.subtract(block[rows], coarse, dtype=dtype)
-                centred -= fine.astype(dtype)
-                np.add(centred @ axes.T, self.bias, out=out[rows])
+        # Threads that split the inputs, rather than the rows, pack nothing twice.
+        n_parts = 2 if self.n_inputs >= _SHARED_INPUTS and len(block) >= _TILE_ROWS else 1
+        step, terms = -(-self.n_inputs // n_parts), np.empty((n_parts, len(block) + 1, self.width), dtype)
 
-        step = len(block) if len(block) <= _FEW_ROWS // 2 else -(-len(block) // 2)
-        with serial_blas():
-            run_all(some_rows, [slice(row, row + step) for row in range(0, len(block), step)])
+        def multiply(part: int) -> None:
+            own = slice(part * step, (part + 1) * step)
+            centred = np.empty_like(block, dtype, shape=(len(block) + 1, len(coarse[own])))
+            with np.errstate(all="ignore"):
+                np.subtract(block[:, own], coarse[own], out=centred[:-1], dtype=dtype)
+                centred[-1] = fine[own]  # one more row costs less than taking it from all
+                np.matmul(centred, axes[:, own].T, out=terms[part])
+
+        with serial_blas(), np.errstate(all="ignore"):
+            run_all(multiply, range(n_parts))
+            total = np.add(*terms, out=terms[0]) if n_parts == 2 else terms[0]
+            np.add(total[:-1], (self.bias - total[-1]).astype(dtype), out=out)
         return bool(np.isfinite(out).all())
 
     def _pack(self, dtype: np.dtype[Any]) -> tuple[NDArray[Any], ...]:
