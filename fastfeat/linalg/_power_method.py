@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.blas import dsymv
 
-from fastfeat._threads import available_threads
 from fastfeat.linalg._dense import SERIAL_SIZE, orthonormalise
 from fastfeat.linalg._krylov import ROUNDING, TOLERANCE, KrylovResult
 from fastfeat_kernels.eigen import Limits, power_step, power_sweeps
@@ -26,7 +25,7 @@ def power_method(matrix: NDArray[Any], k: int, tol: float, max_iter: int) -> Kry
     random = np.random.default_rng(0)
     values, vectors, image = np.empty(k), np.empty((k, len(matrix))), np.empty(len(matrix))
     converged, n_iter = True, 0
-    multiply = _threaded_sweeps if len(matrix) > SERIAL_SIZE and available_threads() > 1 else power_sweeps
+    multiply = _threaded_sweeps if len(matrix) > SERIAL_SIZE else power_sweeps
     for i in range(k):
         found, vector = vectors[:i], vectors[i]
         vector[:] = start = orthonormalise(random.standard_normal((1, len(matrix))), found)[0]
