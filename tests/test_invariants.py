@@ -1,5 +1,6 @@
 """What holds for every estimator."""
 
+import itertools
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
@@ -53,6 +54,21 @@ def test_the_container_does_not_matter(name):
     expected = result(name)
     for kind, make in CONTAINERS.items():
         assert_allclose(result(name, make()), expected, atol=1e-7, err_msg=kind)
+
+
+@every_model
+def test_out_may_be_any_view_and_nothing_beside_it_is_written(name):
+    model = clone(MODELS[name]).fit(X, Y)
+    if not isinstance(expected := model.transform(X), np.ndarray):
+        expected = expected.toarray() if hasattr(expected, "nnz") else np.asarray(expected, float)
+    steps = [(1, 1), (2, 1), (1, 2), (2, 2), (-1, 1), (1, -1), (-1, -1)]
+    for layout, order, (down, across) in itertools.product((X, np.asfortranarray(X)), "CF", steps):
+        memory = np.full(2 * np.array(expected.shape) + 40, -7.0, order=order)
+        out = memory[20:-20, 20:-20][::down, ::across][: len(X), : expected.shape[1]]
+        model.transform(layout, out=out)
+        assert_allclose(out, expected, atol=1e-9)
+        out[:] = -7
+        assert (memory == -7).all()
 
 
 @every_model

@@ -56,8 +56,12 @@ class _ArraySink(Sink):
     def __init__(self, array: Any, output: Output) -> None:
         super().__init__(output.width, output.dtype)
         self._array, self._lock = array, threading.Lock()
-        self._direct = isinstance(array, np.ndarray) and array.dtype == output.dtype
-        self._direct = self._direct and (array.flags.carray or (output.any_layout and array.flags.farray))
+        self._direct = (
+            isinstance(array, np.ndarray)
+            and array.dtype == output.dtype
+            and array.flags.aligned
+            and (array.flags.c_contiguous or (output.any_layout and array.flags.f_contiguous))
+        )
 
     def write(self, start: int, stop: int, fill: Fill) -> None:
         if self._direct:
