@@ -11,7 +11,7 @@ from sklearn.utils import metadata_routing
 from sklearn.utils._param_validation import validate_parameter_constraints
 from sklearn.utils.metaestimators import available_if
 
-from fastfeat._base import Transformer, unchanged_on_error
+from fastfeat._base import Transformer, parameter_defaults, unchanged_on_error
 from fastfeat._passes import require_many_passes
 from fastfeat._results import mapped_result
 from fastfeat.io._scan import is_streamed, scan
@@ -66,7 +66,8 @@ class Pipeline(_Base):
 
     def _is_plain(self, X: Any) -> bool:
         """Return whether the call relies on something of scikit-learn's own that needs whole results."""
-        routes = sklearn.get_config()["enable_metadata_routing"] or self.transform_input is not None
+        chosen = self.transform_input not in (None, parameter_defaults(_Base.__init__)["transform_input"])
+        routes = sklearn.get_config()["enable_metadata_routing"] or chosen
         special = routes or self.memory or self.verbose or getattr(self, "_skl_callbacks", None)
         return not is_streamed(X) and bool(special or not self._links({}))
 

@@ -42,6 +42,7 @@ import fastfeat as ff
 from fastfeat.feature_selection._evaluation.folds import Folds
 from tests import oracles
 
+PENALTY = {"alpha": 2} if "alpha" in LogisticRegression().get_params() else {"C": 0.5}
 X, Y = load_diabetes(return_X_y=True, scaled=False)
 REGRESSORS = {"least squares": LinearRegression(), "ridge": Ridge(30), "neighbours": KNeighborsRegressor(4)}
 CLASSIFIERS = [
@@ -49,7 +50,7 @@ CLASSIFIERS = [
     ("lda", ff.LinearDiscriminantAnalysis()),
     ("naive bayes", GaussianNB(var_smoothing=1e-2)),
     ("neighbours", KNeighborsClassifier()),
-    ("logistic", LogisticRegression(C=0.5, tol=1e-10, max_iter=5000)),
+    ("logistic", LogisticRegression(**PENALTY, tol=1e-10, max_iter=5000)),
 ]
 
 
@@ -220,7 +221,9 @@ def test_long_search_on_near_collinear_columns_does_not_drift(random):
 
 
 @pytest.mark.parametrize("forward", [True, False])
-def test_floating_equals_mlxtend(forward):
+def test_floating_equals_mlxtend(forward, monkeypatch):
+    # mlxtend compares versions as text, and so takes 1.10 for one before 1.4.
+    monkeypatch.setattr("mlxtend.feature_selection.utilities.sklearn_version", "1.9", raising=False)
     k = 6 if forward else 3
     ours = search(
         LinearRegression(), k, direction="forward" if forward else "backward", floating=True, cv=3

@@ -235,3 +235,10 @@ def test_a_pipeline_without_steps_takes_only_data_in_memory():
     assert model.fit_transform([[1]]) == [[1]]
     with pytest.raises(ValueError, match="Every step is 'passthrough'"):
         model.fit(ff.scan(np.eye(2)))
+
+
+def test_the_constructor_shares_passes_whatever_scikit_learn_defaults_to(monkeypatch):
+    monkeypatch.setattr(ff.StandardScaler, "fit_transform", None)  # which scikit-learn's code would call
+    rows = np.random.default_rng(0).random((30, 3))
+    model = ff.Pipeline([("scale", ff.StandardScaler()), ("pca", ff.PCA())]).fit(rows)
+    assert model[-1].explained_variance_.sum() == pytest.approx(3 * 30 / 29)

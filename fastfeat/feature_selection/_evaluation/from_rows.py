@@ -114,7 +114,7 @@ class Logistic(_FromRows):
             n_rows, n_classes = targets.shape
             train = np.ascontiguousarray(train[:, :n_rows])
             truth = np.ascontiguousarray(targets.T[1:] if n_classes == 2 else targets.T)
-            penalty = np.append(np.full(len(train) - 1, 1 / self._settings["C"]), 0)
+            penalty = np.append(np.full(len(train) - 1, float(self._settings["alpha"])), 0)
 
             def solve(subset: Any, start: NDArray[Any], curvature: NDArray[Any]) -> NDArray[Any]:
                 subset = np.append(subset, len(train) - 1).astype(np.intp)

@@ -76,7 +76,10 @@ _KNOWN: dict[type, tuple[str, dict[str, Any]]] = {
     GaussianNB: ("naive bayes", {"var_smoothing": Real}),
     KNeighborsClassifier: ("neighbours", _NEIGHBOURS),
     KNeighborsRegressor: ("neighbours", _NEIGHBOURS),
-    LogisticRegression: ("logistic", {"C": Real, "random_state": object}),
+    LogisticRegression: (
+        "logistic",
+        {"C": Real, "alpha": Real, "solver": ("lbfgs",), "random_state": object},
+    ),
     StandardScaler: ("scaler", {"copy": bool}),
 }
 
@@ -112,6 +115,12 @@ def recognise(estimator: Any) -> Model | None:
             return None
     if changed:
         estimator._validate_params()
+    if kind == "logistic" and isinstance(
+        settings.get("C"), Real
+    ):  # which scikit-learn 1.10 replaces by alpha
+        if "alpha" in changed:
+            return None  # the estimator refuses both, in its own words
+        settings["alpha"] = 1 / settings["C"]
     return Model(kind, settings | {"type": type(estimator)}, scaled=False)
 
 
