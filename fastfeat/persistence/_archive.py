@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import sklearn
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
@@ -30,7 +31,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     array([4.])
     """
     encoder = Encoder()
-    description = {"format": FORMAT, "fastfeat": fastfeat.__version__, "model": encoder.encode(model)}
+    versions = {"format": FORMAT, "fastfeat": fastfeat.__version__, "scikit-learn": sklearn.__version__}
+    description = versions | {"model": encoder.encode(model)}
     with atomic_file(writable_path(path, "path")) as file:
         with zipfile.ZipFile(file, "w") as archive:
             archive.writestr(_DESCRIPTION, json.dumps(description, allow_nan=False))
@@ -51,6 +53,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     >>> ff.load("pca.ff")
     PCA(n_components=3)
     """
+    description: Any = None
     with Path(path).expanduser().open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -64,11 +67,22 @@ def load(path: str | os.PathLike[str]) -> Any:
         except (ImportError, MemoryError):
             raise
         except Exception as error:  # whatever a damaged byte leads to
-            raise ValueError(f"{path} is damaged, or was not written by fastfeat.save: {error}") from error
+            raise ValueError(
+                f"{path} is damaged, or was not written by fastfeat.save{_version_hint(description)}: {error}"
+            ) from error
     raise ValueError(
         f"{path} has format {description['format']}, from fastfeat {description.get('fastfeat')}; this version reads "
         f"format {FORMAT}.{' Upgrade fastfeat.' * newer}"
     )
+
+
+def _version_hint(description: Any) -> str:
+    """scikit-learn changes the state of its own models, such as trees, between versions."""
+    if not isinstance(description, dict) or "'sklearn." not in str(description):
+        return ""
+    if (saved := description.get("scikit-learn", "of another version")) == sklearn.__version__:
+        return ""
+    return f", or holds a model that needs scikit-learn {saved} rather than {sklearn.__version__}"
 
 
 def _read_array(archive: zipfile.ZipFile, number: int) -> NDArray[Any]:

@@ -15,6 +15,7 @@ import scipy.sparse
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
+from fastfeat._base import parameter_defaults
 from fastfeat.io._arrays import is_sparse
 from fastfeat.persistence._names import COMPILED, TREE, find, name_of
 
@@ -159,6 +160,8 @@ def _allowed(name: str) -> Any:
 def _object(name: str, state: dict[str, Any]) -> Any:
     """Neither the constructor nor `__setstate__` is called."""
     instance = object.__new__(_allowed(name))
+    if name.startswith("sklearn.") and hasattr(instance, "get_params"):  # which may have gained parameters
+        vars(instance).update(parameter_defaults(type(instance).__init__))
     vars(instance).update(state)
     return instance
 

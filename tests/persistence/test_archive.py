@@ -141,3 +141,22 @@ def test_damage_is_an_error_or_harmless(random):
         else:
             assert_array_equal(loaded.transform(X), model.transform(X))
     assert outcomes == {"bad.ff is damaged"}
+
+
+def edited(old, new):
+    return rewritten(lambda description: json.loads(json.dumps(description).replace(old, new)))
+
+
+def test_a_parameter_that_scikit_learn_has_gained_takes_its_default():
+    ff.save(LogisticRegression(tol=0.5), "m.ff")
+    loaded = ff.load(edited('"max_iter"', '"retired"'))
+    assert loaded.get_params() == LogisticRegression(tol=0.5).get_params()
+
+
+def test_a_model_of_another_scikit_learn_is_not_just_called_damaged():
+    ff.save(RandomForestClassifier(1).fit(X, Y), "m.ff")
+    Path(edited('"nodes"', '"knots"')).replace("m.ff")
+    with pytest.raises(ValueError, match=r"fastfeat\.save: "):
+        ff.load("m.ff")
+    with pytest.raises(ValueError, match=r"needs scikit-learn 0\.1 rather than"):
+        ff.load(rewritten(lambda description: description | {"scikit-learn": "0.1"}))
