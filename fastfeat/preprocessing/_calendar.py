@@ -25,7 +25,7 @@ def _day_of(days: NDArray[Any], unit: str) -> NDArray[Any]:
 
 def _length(days: NDArray[Any], unit: str) -> NDArray[Any]:
     start = days.astype(f"M8[{unit}]")
-    return _count(start + 1, "D") - _count(start, "D")
+    return _count(start + np.array(1, f"m8[{unit}]"), "D") - _count(start, "D")
 
 
 def _day_of_week(days: NDArray[Any]) -> NDArray[Any]:
@@ -33,7 +33,8 @@ def _day_of_week(days: NDArray[Any]) -> NDArray[Any]:
 
 
 def _week(days: NDArray[Any]) -> NDArray[Any]:
-    thursdays = days + (4 - _day_of_week(days))  # an ISO week belongs to the year of its Thursday
+    # An ISO week belongs to the year of its Thursday.
+    thursdays = days + (4 - _day_of_week(days)).astype("m8[D]")
     return (_day_of(thursdays, "Y") + 6) // 7
 
 

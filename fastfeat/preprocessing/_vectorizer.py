@@ -174,7 +174,8 @@ class TableVectorizer(ByColumn):
         from_text = survey.types != {"date"}
         if not self.fill_missing:
             return AsDate(parts, first, dayfirst, from_text)
-        middle = first + (last - first) // 2
+        ticks = sum(np.array([first, last], first.dtype).view(np.int64).tolist())  # a span could overflow
+        middle = np.int64(ticks // 2).view(first.dtype)
         return AsDate(
             parts, first, dayfirst, from_text, fill=middle, flags_missing=dates.n_dates < survey.n_rows
         )

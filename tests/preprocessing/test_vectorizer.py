@@ -290,3 +290,9 @@ def test_profile_of_a_column_that_changes_type():
         ff.profile(ff.scan(blocks("many"), block_rows=2))
     found = ff.profile(ff.scan(blocks("04"), block_rows=2)).loc["x"]
     assert (found["median"], found.distinct, found.missing) == (2.5, 4, 0)
+
+
+def test_the_fill_of_dates_lies_between_the_furthest_ones():
+    times = np.array([-(2**62) - 10, 2**62 + 10, 0, "NaT"], "M8[us]")
+    rows = ff.TableVectorizer().fit(pd.DataFrame({"t": times})).transform(pd.DataFrame({"t": times[2:]}))
+    assert rows[1, :-1].tolist() == rows[0, :-1].tolist()
