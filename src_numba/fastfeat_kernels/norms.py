@@ -71,19 +71,21 @@ def normalize(values: Array, starts: Array, kind: int, out: Array) -> bool:
         norm, unit = _scaled_norm(row, kind)
         if not norm < inf:
             return False
-        units, inverse, last = splat(unit, like), splat(1 / max(norm, 1e-200), like), _last_start(row, like)
+        # Divided, since a reciprocal would leave the largest of a row a rounding short of 1.
+        units, size, last = splat(unit, like), splat(max(norm, 1e-200), like), _last_start(row, like)
         for start in range(0, last, lanes(like)):
-            store(result, (start,), settled(load(row, (start,), like) * units) * inverse)
-        store_clipped(result, (last,), settled(load_clipped(row, (last,), like) * units) * inverse)
+            store(result, (start,), settled(load(row, (start,), like) * units) / size)
+        store_clipped(result, (last,), settled(load_clipped(row, (last,), like) * units) / size)
     return True
 
 
 @kernel
 def root_mean_squares(rows: Array, out: Array) -> bool:
-    """Write that of each row, and return whether all are finite and none is 0."""
+    """Write the root mean square of each row, and return whether all are finite and none is 0."""
     ordinary, like = True, zeros(_FLOAT64, 1, 1)
     for row in range(len(rows)):
         norm, unit = _scaled_norm(rows[row], L2)
+        # Through a vector, so that the two divisors are not multiplied together.
         out[row] = largest(settled(splat(norm / sqrt(rows.shape[1]), like)) / splat(unit, like))
         ordinary &= 0 < out[row] < inf
     return ordinary

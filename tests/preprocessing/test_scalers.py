@@ -190,3 +190,8 @@ def test_normalizer_on_sparse_rows_of_every_length(norm, unit, random):
     for column in range(0, 39, 4):
         with pytest.raises(ValueError, match=f"column {column}, row 0"):
             ff.Normalizer(norm).transform(np.where(np.arange(39) == column, np.nan, X[-1:]))
+
+
+def test_normalizer_reaches_exactly_one(random):
+    assert_array_equal(ff.Normalizer("max").transform(random.random((500, 11))).max(axis=1), 1)
+    assert ff.Normalizer().transform([[49, 0], [3, 4]]).tolist() == [[1, 0], [0.6, 0.8]]
