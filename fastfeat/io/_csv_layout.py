@@ -96,8 +96,8 @@ def find_layout(path: Path, options: TextOptions) -> Layout:
         )
     if header:
         names = [cell or (f"column{i}" if i or INDEX in cells else INDEX) for i, cell in enumerate(cells)]
-        if body and body[0] is rest[0] and _is_rule(body[0], body[1:], options.na_values):
-            first, *body = body
+        if rest and width > 1 and _is_rule(rest[0], width, options.na_values):
+            first, body = rest[0], [row for row in body if row is not rest[0]]
         return Layout(delimiter, first.line, names, [i for i, cell in enumerate(cells) if not cell], body)
     for title in titles:
         if not title.cells[0].startswith("#") and (len(title.cells) > 1 or is_number(title.cells[0])):
@@ -111,12 +111,12 @@ def find_layout(path: Path, options: TextOptions) -> Layout:
     return Layout(delimiter, titles[-1].line if titles else skipped, names, unnamed, head)
 
 
-def _is_rule(row: Row, below: list[Row], na_values: tuple[Any, ...]) -> bool:
-    """Return whether a row is dashes that underline the header or stand for its units, rather than gaps."""
-    marks = list(filter(None, row.cells))
-    if len(marks) < 2 or not all(_DASHES.fullmatch(mark) for mark in marks):
-        return False
-    return bool(set(marks).difference(map(str, na_values), *(other.cells for other in below)))
+def _is_rule(row: Row, width: int, na_values: tuple[Any, ...]) -> bool:
+    """Return whether a row only underlines the header. One or two dashes in a cell could be gaps, or text."""
+    marks = set(filter(None, row.cells))
+    across = len(row.cells) == 1 or sum(map(bool, row.cells)) == width
+    longer = marks.difference(MISSING_NUMBER, map(str, na_values))
+    return across and bool(longer) and all(map(_DASHES.fullmatch, marks))
 
 
 def _usual_width(rows: list[Row]) -> int:

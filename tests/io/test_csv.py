@@ -43,7 +43,10 @@ VARIANTS = {
     "title": "Insects and others\n\n" + CLEAN,
     "padded title": "Survey,,\nof 2019,,\n" + CLEAN,
     "comment": "# made on Monday, at noon\n" + CLEAN,
-    **{f"dashes {row}": CLEAN.replace("day", f"day\n{row}") for row in ("-,-,-", "----,--,---", "\n-, ,-")},
+    **{
+        f"dashes {row}": CLEAN.replace("day", f"day\n{row}")
+        for row in ("----,--,---", "\n---, ---,---", "---------")
+    },
     "decimal comma": CLEAN.replace(",", ";").replace("1.5", "1,5"),
     "quoted decimal comma": CLEAN.replace("1.5", '"1,5"'),
     "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
@@ -59,9 +62,10 @@ def test_variants_give_the_clean_result(variant):
     assert read(VARIANTS[variant]) == EXPECTED
 
 
-def test_dashes_under_the_header_are_gaps_where_they_mark_gaps():
-    assert read("a,b\n-,-\n1,2\n", na_values="-") == {"a": [None, 1], "b": [None, 2]}
-    assert read("a,b\n-,-\n1,2\n3,-\n") == {"a": [None, 1, 3], "b": [None, 2, None]}
+def test_short_dashes_under_the_header_are_data():
+    assert read("a,b\n---,---\n1,2\n", na_values="---") == {"a": [None, 1], "b": [None, 2]}
+    assert read("a,b\n-,--\n1,2\n") == {"a": [None, 1], "b": [None, 2]}
+    assert read("a,b\n-,-\n+,+\n", header=True) == {"a": ["-", "+"], "b": ["-", "+"]}
     assert read("a,b\n1,2\n-,-\n") == {"a": [1, None], "b": [2, None]}
     assert read("a\n-\n1\n") == {"a": [None, 1]}
 
