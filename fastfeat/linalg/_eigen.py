@@ -71,7 +71,7 @@ def top_eigenpairs(
         require_memory(3 * 8 * size**2, f"method={method!r} on a sparse matrix", "Use method='krylov'")
 
     if method == "power":
-        values, vectors = _announced(power_method(dense(matrix), k, tol, max_iter or 100_000), tol)
+        values, vectors = _announced(*power_method(dense(matrix), k, tol, max_iter or 100_000), tol)
     elif method == "lapack":
         values, vectors = dense_top(dense(matrix), k)
     elif method == "auto" and isinstance(matrix, np.ndarray):
@@ -108,13 +108,13 @@ def cheapest_top(matrix: NDArray[Any], k: int, tol: float = TOLERANCE) -> Eigenp
 def iterative_top(
     multiply: Multiply, size: int, k: int, tol: float = TOLERANCE, max_iter: int = _MAX_PRODUCTS
 ) -> Eigenpairs:
-    return _announced(_krylov(multiply, size, k, tol, max_iter), tol)
+    return _announced(*_krylov(multiply, size, k, tol, max_iter)[:3], tol)
 
 
-def _announced(result: KrylovResult, tol: float) -> Eigenpairs:
-    if not result.converged:
+def _announced(values: NDArray[Any], vectors: NDArray[Any], converged: bool, tol: float) -> Eigenpairs:
+    if not converged:
         warn_not_converged(f"The iteration stopped short of {tol=}. Raise max_iter, or use method='lapack'.")
-    return result.values, result.vectors
+    return values, vectors
 
 
 def _krylov(multiply: Multiply, size: int, k: int, tol: float, max_iter: int) -> KrylovResult:
@@ -173,6 +173,8 @@ def _symmetric(A: Any) -> tuple[Any, np.dtype[Any]]:
     else:  # its transpose is as good
         matrix = np.ascontiguousarray(matrix.T if matrix.flags.f_contiguous else matrix, dtype)
         largest, asymmetry = _largest_and_asymmetry(matrix)
+        if not math.isfinite(largest) and np.isfinite(matrix).all():  # only a difference overflowed
+            largest, asymmetry = np.abs(matrix).max(), math.inf
     if not math.isfinite(largest):
         raise ValueError("A contains NaN or infinity.")
     if asymmetry > largest * np.finfo(dtype).eps ** 0.5:

@@ -8,14 +8,16 @@ from numpy.typing import NDArray
 from scipy.linalg.blas import dsymv
 
 from fastfeat.linalg._dense import SERIAL_SIZE, orthonormalise
-from fastfeat.linalg._krylov import ROUNDING, TOLERANCE, KrylovResult
+from fastfeat.linalg._krylov import ROUNDING, TOLERANCE
 from fastfeat_kernels.eigen import Limits, power_step, power_sweeps
 
 _SWEEPS = 32  # between tests of the stopping rule
 
 
-def power_method(matrix: NDArray[Any], k: int, tol: float, max_iter: int) -> KrylovResult:
-    """Return the `k` largest eigenpairs of a symmetric matrix."""
+def power_method(
+    matrix: NDArray[Any], k: int, tol: float, max_iter: int
+) -> tuple[NDArray[Any], NDArray[Any], bool]:
+    """Return the `k` largest eigenpairs of a symmetric matrix, and whether all converged."""
     unit, matrix = 1.0, np.ascontiguousarray(matrix, np.float64)
     if not 1e-200 < (squares := np.einsum("ij,ij", matrix, matrix)) < 1e200:
         matrix = matrix / (unit := np.abs(matrix).max() or 1.0)
@@ -24,7 +26,7 @@ def power_method(matrix: NDArray[Any], k: int, tol: float, max_iter: int) -> Kry
     early = min(float(tol), TOLERANCE), floor  # at a looser tolerance, the random start itself could pass
     random = np.random.default_rng(0)
     values, vectors, image = np.empty(k), np.empty((k, len(matrix))), np.empty(len(matrix))
-    converged, n_iter = True, 0
+    converged = True
     multiply = _threaded_sweeps if len(matrix) > SERIAL_SIZE else power_sweeps
     for i in range(k):
         found, vector = vectors[:i], vectors[i]
@@ -33,7 +35,7 @@ def power_method(matrix: NDArray[Any], k: int, tol: float, max_iter: int) -> Kry
         while residual > max(tol * abs(value), floor) and sweeps < max_iter:
             count, before = min(_SWEEPS, max_iter - sweeps), residual
             value, residual = multiply(matrix, found, shift, count, early, vector, image)
-            sweeps, n_iter = sweeps + count, n_iter + count
+            sweeps += count
             # The plain method finds the largest magnitude. Unless that is positive and clearly ahead, lift the
             # whole spectrum above zero and start again.
             if not (shift or (value >= 0 and residual <= before / 2)):
@@ -42,7 +44,7 @@ def power_method(matrix: NDArray[Any], k: int, tol: float, max_iter: int) -> Kry
         converged &= residual <= max(tol * abs(value), floor)
         values[i] = value
     order = np.argsort(-values, kind="stable")
-    return KrylovResult(values[order] * unit, vectors[order].T, converged, n_iter)
+    return values[order] * unit, vectors[order].T, converged
 
 
 def _threaded_sweeps(

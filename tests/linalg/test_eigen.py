@@ -75,6 +75,7 @@ def test_power_iteration_keeps_float32():
     [
         (([[1, 2], [3, 4]], 1), "symmetric"),
         ((aslinearoperator(np.triu(np.ones((9, 9)))), 1), "symmetric"),
+        ((np.float32([[1, 3e38], [-3e38, 1]]), 1), "symmetric"),
         (([[1, 2]], 1), "square"),
         (([[np.nan]], 1), "NaN"),
         (([[1j]], 1), "real"),
