@@ -74,6 +74,7 @@ def mix_background(
     draws = Draws.of(seed_of(random_state), len(signals), epoch, index)
     background, out = _Background(noise, signals.shape[1:]), np.empty(signals.shape, dtype)
     working = FLOAT32 if signals.dtype == dtype == FLOAT32 else FLOAT64
+    most = float(np.finfo(dtype if dtype.kind == "f" and dtype.itemsize < 8 else FLOAT64).max)
     count = max(_TASK_VALUES // math.prod(signals.shape[1:]), 1)
 
     def mix(start: int) -> None:
@@ -84,18 +85,13 @@ def mix_background(
             raise ValueError(f"Signal {start + np.isfinite(wanted).argmin()} contains NaN or infinity.")
         result = out[samples].reshape(clean.shape)
         mixed = result if dtype == working else np.empty(clean.shape)
-        try:
-            with np.errstate(over="raise"):
-                wanted *= 10 ** ((low + (high - low) * numbers[:, 0]) / -20)
-                if (
-                    add_noise(clean, *background.stretches(numbers[:, 1:]), wanted, mixed)
-                    > np.finfo(working).max
-                ):
-                    raise FloatingPointError
-                if mixed is not result:
-                    result[:] = converted(mixed, dtype)
-        except FloatingPointError:
-            raise ValueError(f"The mixture at {snr_db=} overflows {dtype}. Rescale the signal.") from None
+        with np.errstate(all="ignore"):
+            wanted *= 10 ** ((low + (high - low) * numbers[:, 0]) / -20)
+        peak = add_noise(clean, *background.stretches(numbers[:, 1:]), wanted, mixed)
+        if not (peak <= most and wanted.max() < np.inf):
+            raise ValueError(f"The mixture at {snr_db=} overflows {dtype}. Rescale the signal.")
+        if mixed is not result:
+            result[:] = converted(mixed, dtype)
 
     for _ in map_ordered(mix, range(0, len(signals), count)):
         pass

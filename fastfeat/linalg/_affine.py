@@ -109,7 +109,7 @@ class Affine:
 
         with serial_blas(), np.errstate(all="ignore"):
             run_all(multiply, range(n_parts))
-            total = np.add(*terms, out=terms[0]) if n_parts == 2 else terms[0]
+            total = np.add(terms[0], terms[1], out=terms[0]) if n_parts == 2 else terms[0]
             np.add(total[:-1], (self.bias - total[-1]).astype(dtype), out=out)
         return bool(np.isfinite(out).all())
 

@@ -24,7 +24,7 @@ def folded(block: NDArray[Any], widest: int = _FOLD) -> NDArray[Any] | None:
     n_rows, width = block.shape
     if width > widest or n_rows < 32 * _FOLD or not block.flags.c_contiguous:
         return None
-    count = _FOLD if width <= _FOLD else 8
+    count = _FOLD if width <= _FOLD else _PADDING  # a wider one needs only to end on a whole vector
     return block[: n_rows - n_rows % count].reshape(-1, count * width)
 
 

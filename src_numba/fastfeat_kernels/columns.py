@@ -1,6 +1,7 @@
 """Maps of each column alone, in float64. A block is contiguous along one axis, and vectors run along it.
 
-A kernel that `streams` writes past the caches, into an `out` whose items are aligned.
+A kernel that `streams` writes past the caches, into an `out` whose items are aligned. Its first two vectors
+of a line overlap, so `out` is not the input.
 """
 
 import sys
@@ -31,7 +32,7 @@ from fastfeat_kernels.vector import (
 
 _LARGEST = sys.float_info.max
 _AHEAD = 256  # values
-_LINES_AHEAD = 24
+_LINES_AHEAD, _SHORT_LINE = 24, 256
 
 
 @subroutine
@@ -114,9 +115,8 @@ def take_columns(
     """
     like = zeros(out, 1, 1)
     whole, product, done = lines.shape[1] // lanes(like) * lanes(like), like, 0
-    sparing = (
-        not checked and 2 * len(kept) < lines.shape[1] < _AHEAD
-    )  # gaps that the CPU would not look across
+    # The CPU does not fetch ahead by itself for a few values from each of many short lines.
+    sparing = not checked and 2 * len(kept) < lines.shape[1] < _SHORT_LINE
     for line in range(len(lines)):
         if checked:  # zero times anything else is zero
             for start in range(0, whole, lanes(like)):
