@@ -83,7 +83,7 @@ def test_half_fed_summaries(random):
         PoissonRegressor(),
         GradientBoostingClassifier(n_estimators=2),
         HistGradientBoostingClassifier(max_iter=2),
-        GridSearchCV(LogisticRegression(), {"C": [1, 2]}),
+        GridSearchCV(LogisticRegression(), {"tol": [1e-3, 1e-4]}),
     ],
     ids=repr,
 )
