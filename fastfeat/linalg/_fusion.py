@@ -1,5 +1,6 @@
 """Several affine block transforms as one matrix."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,10 +22,11 @@ class Fused:
         # The first matrix's centre, traced back to the input, lies among the rows: shifting by it loses nothing.
         axes, anchor = steps[first].axes, np.add(*steps[first].centre, dtype=np.float64)
         for step in reversed(steps[:first]):
-            wide_axes, wide_anchor = np.zeros((len(axes), step.n_inputs)), np.zeros(step.n_inputs)
-            wide_axes[:, step.columns] = axes * step.scale
-            wide_anchor[step.columns] = step.centre.coarse + (anchor - step.bias) / step.scale
-            axes, anchor = wide_axes, wide_anchor
+            axes, anchor = axes * step.scale, step.centre.coarse + (anchor - step.bias) / step.scale
+            if step.width < step.n_inputs:
+                wide_axes, wide_anchor = np.zeros((len(axes), step.n_inputs)), np.zeros(step.n_inputs)
+                wide_axes[:, step.columns], wide_anchor[step.columns] = axes, anchor
+                axes, anchor = wide_axes, wide_anchor
         for step in steps[first + 1 :]:
             axes = step.along(axes.T).T
         centre = image = Centre(anchor, np.zeros_like(anchor))
@@ -32,6 +34,11 @@ class Fused:
             image = step.at(image)
         self._matrix = Affine(axes, centre, np.add(*image))
         self.light = self._matrix.light
+
+    def for_rows(self, n_rows: int) -> "Fused":
+        twin = copy.copy(self)
+        twin._matrix = self._matrix.for_rows(n_rows)
+        return twin
 
     def __call__(self, block: Block, out: NDArray[Any]) -> None:
         try:
