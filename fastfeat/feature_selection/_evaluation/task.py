@@ -115,9 +115,8 @@ def recognise(estimator: Any) -> Model | None:
             return None
     if changed:
         estimator._validate_params()
-    if kind == "logistic" and isinstance(
-        settings.get("C"), Real
-    ):  # which scikit-learn 1.10 replaces by alpha
+    # scikit-learn 1.10 replaces C by alpha, and leaves C as text unless it is set.
+    if kind == "logistic" and isinstance(settings.get("C"), Real):
         if "alpha" in changed:
             return None  # the estimator refuses both, in its own words
         settings["alpha"] = 1 / settings["C"]
